@@ -1,0 +1,151 @@
+"""Timing statreg and its peers, in Python and in R, on the same data."""
+
+import contextlib
+import functools
+import importlib.util
+import io
+import os
+import subprocess
+import tempfile
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Job = Callable[[pd.DataFrame], Any]
+
+
+class Timing(NamedTuple):
+    milliseconds: float
+    answer: np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Python:
+    """A peer in Python. `job` does what a user waits for, and returns numbers to compare."""
+
+    module: str
+    job: Job
+
+    def time(self, data: pd.DataFrame) -> Timing | None:
+        return time_job(self.job, data) if importlib.util.find_spec(self.module) else None
+
+
+@dataclass(frozen=True)
+class R:
+    """A peer in R. `job` works on the frame `d`; its value is the numbers to compare."""
+
+    job: str
+    packages: tuple[str, ...] = ()
+
+    def time(self, data: pd.DataFrame) -> Timing | None:
+        rscript = _rscript(self.packages)
+        if rscript is None:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            lines = [f"suppressMessages(library({package}))" for package in self.packages]
+            lines += [*_export(data, Path(folder)), f"job <- function() {{ {self.job} }}", _R_TIMER]
+            Path(folder, "job.R").write_text("\n".join(lines), encoding="utf-8")
+            done = subprocess.run([rscript, "job.R"], cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        numbers = np.array(done.stdout.splitlines()[-1].replace("NA", "nan").split(), dtype=float)
+        return Timing(numbers[0], numbers[1:])
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`goal` is the least ratio of the fastest peer's time to statreg's; None if there is none."""
+
+    name: str
+    size: str
+    goal: float | None
+    data: Callable[[], pd.DataFrame]
+    job: Job
+    peers: Mapping[str, Python | R] = field(default_factory=dict)
+    tolerance: float = 1e-6
+
+
+# Both timers warm up once, then repeat for about a second: at least three times, unless one run
+# takes several seconds.
+_R_TIMER = """
+sink(nullfile()); now <- function() as.numeric(Sys.time())
+began <- now(); answer <- job(); times <- now() - began
+if (times < 5) { times <- c()
+  while (length(times) < 3 || sum(times) < 1) { began <- now(); job(); times <- c(times, now() - began) } }
+sink(); cat(format(c(1000 * median(times), as.numeric(answer)), digits = 15), "\\n")
+"""
+
+
+def time_job(job: Job, data: pd.DataFrame) -> Timing:
+    def once() -> tuple[float, Any]:
+        began = time.perf_counter()
+        answer = job(data)
+        return time.perf_counter() - began, answer
+
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        first, answer = once()
+        times = [] if first < 10 else [first]
+        while first < 10 and (len(times) < 3 or sum(times) < 1):
+            times.append(once()[0])
+    return Timing(1000 * float(np.median(times)), np.asarray(answer, dtype=float).ravel())
+
+
+def peak_megabytes(job: Job, data: pd.DataFrame) -> float:
+    """The most memory that Python and numpy hold at once for the job, beyond the data."""
+    tracemalloc.start()
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        job(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+@functools.cache
+def _rscript(packages: tuple[str, ...]) -> str | None:
+    """The first program in $RSCRIPT, a list like $PATH, that has the packages."""
+    code = "".join(f"library({package});" for package in packages) + "0"
+    for rscript in os.environ.get("RSCRIPT", "Rscript").split(os.pathsep):
+        with contextlib.suppress(OSError):
+            if not subprocess.run([rscript, "-e", code], capture_output=True).returncode:
+                return rscript
+    return None
+
+
+def _export(data: pd.DataFrame, folder: Path) -> list[str]:
+    """Write the columns exactly, and return R code that reads them into `d`."""
+    lines = ["d <- list()"]
+    for place, (name, column) in enumerate(data.items()):
+        read = f'readBin("{place}", "double", {len(data)})'
+        if not pd.api.types.is_numeric_dtype(column):
+            factor = pd.Categorical(column)
+            Path(folder, f"{place}.txt").write_text("\n".join(map(str, factor.categories)) + "\n")
+            read = f'factor({read}, seq_len({len(factor.categories)}), readLines("{place}.txt"))'
+            column = pd.Series(factor.codes.astype(float) + 1)
+        column.to_numpy(dtype=float).tofile(folder / str(place))
+        lines.append(f'd[["{name}"]] <- {read}')
+    return [*lines, "d <- data.frame(d, check.names = FALSE)"]
+
+
+def predictors(rows: int, count: int, seed: int = 1) -> tuple[pd.DataFrame, Any, Any]:
+    """Correlated columns x0, x1, ..., a linear predictor of variance near 1, and the generator."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(count, rows)) + 0.5 * random.normal(size=rows)
+    signal = random.normal(size=count) / np.sqrt(count) @ x
+    return pd.DataFrame({f"x{place}": column for place, column in enumerate(x)}), signal, random
+
+
+def formula_of(data: pd.DataFrame, response: str = "y") -> str:
+    return f"{response} ~ " + " + ".join(name for name in data.columns if name != response)
+
+
+def printed(fit: Any) -> Any:
+    """Print a fit's summary, as a user would, and return the fit."""
+    print(fit.summary())
+    return fit

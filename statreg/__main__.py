@@ -1,0 +1,7 @@
+"""`python -m statreg`."""
+
+import sys
+
+from statreg.cli import main
+
+sys.exit(main())

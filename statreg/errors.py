@@ -1,0 +1,133 @@
+"""Errors, warnings and the argument checks that raise them."""
+
+import difflib
+import functools
+import inspect
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class StatregError(ValueError):
+    """The base of every error that statreg raises on purpose.
+
+    >>> try:
+    ...     sr.lm("dist ~ sped", sr.dataset("cars"))
+    ... except sr.StatregError as error:
+    ...     print(error)
+    The data have no column 'sped'. Did you mean 'speed'?
+    """
+
+
+class FormulaError(StatregError):
+    """The formula cannot be read, or asks for something that has no meaning."""
+
+
+class DataError(StatregError):
+    """The data cannot be used as the formula asks."""
+
+
+class FitError(StatregError):
+    """The model has no estimate on these data, or none was found."""
+
+
+class StatregWarning(UserWarning):
+    """The base of every warning that statreg gives.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", sr.StatregWarning)
+    ...     fit = sr.lm("dist ~ speed^2", sr.dataset("cars"))
+    """
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the user's line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, StatregWarning, stacklevel=level)
+
+
+def suggestion(name: object, options: Iterable[object], cutoff: float = 0.5) -> str:
+    """A sentence that offers the option nearest to a misspelt name; empty if none is near."""
+    by_case = {str(option).lower(): str(option) for option in options}
+    near = difflib.get_close_matches(str(name)[:100].lower(), by_case, 1, cutoff)
+    return f" Did you mean {by_case[near[0]]!r}?" if near else ""
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, for a message."""
+    shown = [str(item) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def check_choice(name: str, value: object, options: Sequence[object]) -> None:
+    """Raise unless `value` is one of `options`."""
+    if not (value is None or np.isscalar(value)) or value not in options:
+        raise StatregError(
+            f"{name}= must be one of {', '.join(map(repr, options))}, not {value!r:.60}."
+            + suggestion(value, (option for option in options if isinstance(option, str)))
+        )
+
+
+def check_share(name: str, value: object) -> None:
+    """Raise unless `value` lies strictly between 0 and 1."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise StatregError(f"{name}= must be a number between 0 and 1, not {value!r:.60}.")
+
+
+@functools.cache
+def _physical_memory() -> float:
+    if sys.platform == "win32":
+        return float("inf")
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_memory(doubles: float, culprit: str) -> None:
+    """Refuse work that needs more memory than the machine, or a limit on the process, allows."""
+    if doubles < 1e7:
+        return
+    available = _physical_memory()
+    if sys.platform != "win32":
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        available = available if limit == resource.RLIM_INFINITY else min(available, limit)
+    if 8 * doubles > 0.75 * available:
+        raise DataError(
+            f"{culprit} needs about {8 * doubles / 1e9:.1f} GB of memory, and there are "
+            f"{available / 1e9:.1f} GB in all. Use fewer columns or levels."
+        )
+
+
+def public(function: _Function) -> _Function:
+    """Mark an entry point: it names a misspelt keyword and keeps numpy's warnings to itself.
+
+    Overflow and 0/0 are expected inside, where results are checked for them instead.
+    """
+    parameters = inspect.signature(function).parameters
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+    @functools.wraps(function)
+    def checked(*args: Any, **keywords: Any) -> Any:
+        for name in () if takes_any else keywords:
+            if name not in parameters:
+                known = [one for one in parameters if one not in ("self", "fit")]
+                raise StatregError(
+                    f"{function.__name__}() has no keyword {name!r}.{suggestion(name, known)} "
+                    f"It takes: {', '.join(known) or 'no keywords'}."
+                )
+        with np.errstate(all="ignore"):
+            return function(*args, **keywords)
+
+    return cast(_Function, checked)

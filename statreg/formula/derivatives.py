@@ -1,0 +1,101 @@
+"""Symbolic derivatives of expressions in primitive calls."""
+
+import functools
+
+from statreg.formula.elementwise import ELEMENTWISE
+from statreg.formula.parser import parse
+from statreg.formula.shorthand import primitive
+from statreg.formula.tree import Call, Literal, Name, Node, fold, is_call
+
+ZERO, ONE = Literal(0.0), Literal(1.0)
+
+
+def _number(node: Node) -> float | None:
+    return node.value if isinstance(node, Literal) and isinstance(node.value, float) else None
+
+
+def is_zero(node: Node) -> bool:
+    return _number(node) == 0
+
+
+def build(function: str, *args: Node) -> Node:
+    """A call, tidied: constants are folded, zeros and ones vanish, and signs move outward."""
+    numbers = [_number(arg) for arg in args]
+    if function in ("+", "-", "*") and None not in numbers:
+        return Literal(float(ELEMENTWISE[function, len(args)].function(*numbers)))
+    if function == "-" and len(args) == 1 and _negated(args[0]):
+        return args[0].args[0]
+    if function == "ifelse" and numbers[1:] == [0, 0]:
+        return ZERO
+    if len(args) != 2:
+        return Call(function, *args)
+    left, right = args
+    match function, *numbers:
+        case ("*" | "/", 0, _) | ("*", _, 0):
+            return ZERO
+        case ("+" | "-", _, 0) | ("*" | "/" | "^", _, 1):
+            return left
+        case ("+", 0, _) | ("*", 1, _):
+            return right
+        case ("-", 0, _) | ("*", -1, _):
+            return build("-", right)
+        case ("*" | "/", _, -1):
+            return build("-", left)
+        case ("^", _, 0):
+            return ONE
+    if function in ("+", "-") and _negated(right):
+        return Call("-" if function == "+" else "+", left, right.args[0])
+    if function in ("*", "/") and _negated(left):
+        return build("-", build(function, left.args[0], right))
+    if function in ("*", "/") and _negated(right):
+        return build("-", build(function, left, right.args[0]))
+    if function == "*" and is_call(left, "/") and _number(left.args[0]) == 1:
+        return Call("/", right, left.args[1])
+    if function == "*" and is_call(right, "/") and _number(right.args[0]) == 1:
+        return Call("/", left, right.args[1])
+    return Call(function, left, right)
+
+
+def _negated(node: Node) -> bool:
+    return is_call(node, "-") and len(node.args) == 1
+
+
+@functools.cache
+def _rule(text: str) -> Node:
+    return primitive(parse(text))
+
+
+def partial_name(function: str, place: int) -> str:
+    """The name of the numerical derivative of a user's function in one argument."""
+    return f"{function}'{place + 1}"
+
+
+def _partial(node: Call, place: int) -> Node:
+    entry = ELEMENTWISE.get((node.function, len(node.args)))
+    if entry is None:
+        return Call(partial_name(node.function, place), *node.args, keywords=node.keywords)
+    arguments = dict(zip("uvw", node.args, strict=False))
+
+    def fill(part: Node, args: list[Node]) -> Node:
+        if isinstance(part, Call):
+            return build(part.function, *args)
+        return arguments[part.name] if isinstance(part, Name) else part
+
+    return fold(_rule(entry.partials[place]), fill)
+
+
+def derivative(root: Node, name: str) -> Node:
+    """The derivative with respect to a name. Comparisons count as piecewise constant."""
+
+    def chain(node: Node, inner: list[Node]) -> Node:
+        if not isinstance(node, Call):
+            return ONE if isinstance(node, Name) and node.name == name else ZERO
+        if node.function == "ifelse":  # A product would let the branch not taken leak a NaN.
+            return build("ifelse", node.args[0], *inner[1:])
+        total: Node = ZERO
+        for place, slope in enumerate(inner):
+            if not is_zero(slope):
+                total = build("+", total, build("*", _partial(node, place), slope))
+        return total
+
+    return fold(root, chain)

@@ -1,0 +1,248 @@
+"""Functions that make, recode and compare factors."""
+
+import functools
+import operator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import DataError, FormulaError, suggestion
+from statreg.formula.bases import numeric_column, whole_number
+from statreg.formula.contrasts import Contrast, read_contrast
+from statreg.formula.elementwise import ELEMENTWISE
+from statreg.formula.memory import Learner
+from statreg.formula.values import (
+    Factor,
+    Logical,
+    Value,
+    as_factor,
+    as_numbers,
+    days,
+    dictionary_order,
+    is_column,
+    label,
+    labelled_factor,
+    shown,
+)
+
+
+def _labels(value: Value) -> tuple[str, ...]:
+    if is_column(value):
+        raise FormulaError("levels and labels are constants, as in c('a', 'b')")
+    return tuple(map(label, value if isinstance(value, tuple) else (value,)))
+
+
+def _check_known(factor: Factor, learnt: int) -> None:
+    if len(factor.levels) > learnt:
+        raise DataError(f"the level {shown(factor.levels[learnt:])} was not seen in fitting")
+
+
+def _relabelled(factor: Factor, labels: Value) -> Factor:
+    names = _labels(labels)
+    if len(names) != len(factor.levels):
+        raise FormulaError(f"it needs a label for each of the levels {shown(factor.levels)}")
+    return labelled_factor(factor.codes, names)
+
+
+def factor(
+    learn: Learner, x: Value, levels: Value = None, labels: Value = None, ordered: Value = None
+) -> Factor:
+    """A factor, with its levels in a given order or under other names."""
+    made = as_factor(x)
+    is_ordered = made.ordered if ordered is None else bool(ordered)
+    if levels is not None:
+        if len(set(_labels(levels))) < len(_labels(levels)):
+            raise FormulaError("a level is listed twice")
+        made = made.recoded(_labels(levels))
+    else:
+        made, learnt = learn.levels("levels", made.recoded(made.used_levels()))
+        if labels is not None:
+            _check_known(made, learnt)
+    if labels is not None:
+        made = _relabelled(made, labels)
+    return Factor(made.codes, made.levels, is_ordered)
+
+
+def ordered(learn: Learner, x: Value, levels: Value = None, labels: Value = None) -> Factor:
+    return factor(learn, x, levels, labels, True)
+
+
+def relevel(learn: Learner, x: Value, ref: Value) -> Factor:
+    """Move one level to the front. In a factor, a number is the level's place, as in R."""
+    made = factor(learn, x, ordered=False)
+    first = label(ref)
+    if isinstance(ref, float) and isinstance(x, Factor):
+        first = made.levels[whole_number("ref, the level's place,", ref, 1, len(made.levels)) - 1]
+    if first not in made.levels:
+        raise DataError(
+            f"{first!r} is not among the levels {shown(made.levels)}."
+            + suggestion(first, made.levels)
+        )
+    return made.recoded((first, *(level for level in made.levels if level != first)))
+
+
+def with_contrast(
+    learn: Learner, x: Value, contr: Value = None, base: Value = None, levels: Value = None
+) -> Factor:
+    """C(): a factor with its own contrasts."""
+    made = factor(learn, x, levels)
+    if contr is None and base is None:
+        return made
+    return replace(made, contrast=read_contrast("treatment" if contr is None else contr, base))
+
+
+def named_contrast(kind: str, learn: Learner, n: Value = None, base: Value = None) -> Contrast:
+    """contr.sum(3) and the like. The number of levels is the factor's, whatever `n` says."""
+    if isinstance(n, str) and base is None:
+        base = n
+    return read_contrast(kind, base)
+
+
+def treatment(learn: Learner, reference: Value = None) -> Contrast:
+    """Python's spelling, in which the reference is a level and never a place."""
+    return Contrast("treatment", None if reference is None else label(reference))
+
+
+def cross(learn: Learner, columns: list[Value], separator: str, first_fastest: bool) -> Factor:
+    """The combinations of levels that occur."""
+    factors = [learn.levels(f"levels {at}", as_factor(one))[0] for at, one in enumerate(columns)]
+    if not factors:
+        raise FormulaError("it needs columns")
+    codes = np.column_stack([one.codes for one in factors])
+    present = (codes >= 0).all(axis=1)
+    cells = np.zeros(present.sum(), dtype=np.intp)
+    for one in reversed(factors) if first_fastest else factors:
+        cells = pd.factorize(cells * len(one.levels) + one.codes[present], sort=True)[0]
+    examples = np.zeros((cells.max(initial=-1) + 1, len(factors)), dtype=np.intp)
+    examples[cells] = codes[present]
+    names = tuple(
+        separator.join(one.levels[code] for one, code in zip(factors, row, strict=True))
+        for row in examples.tolist()
+    )
+    if len(set(names)) < len(names):
+        raise DataError(f"two combinations of levels read the same when joined by {separator!r}")
+    crossed = np.full(len(codes), -1)
+    crossed[present] = cells
+    return Factor(crossed, names)
+
+
+def interaction(learn: Learner, *columns: Value, sep: Value = ".", drop: Value = True) -> Factor:
+    return cross(learn, list(columns), label(sep), first_fastest=True)
+
+
+def cut(
+    learn: Learner,
+    x: Value,
+    breaks: Value,
+    labels: Value = None,
+    include_lowest: Value = False,
+    right: Value = True,
+    dig_lab: Value = 3,
+    ordered_result: Value = False,
+) -> Value:
+    """Intervals, between given breaks or of equal width."""
+    x = numeric_column(x)
+    if isinstance(breaks, tuple):
+        edges = np.sort(as_numbers(breaks))
+    else:
+        low, high = learn.range("range", x)
+        edges = np.linspace(low, high, whole_number("breaks", breaks, 2) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise DataError("it needs at least two breaks, all different")
+    codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
+    if include_lowest:
+        codes[x == edges[0 if right else -1]] = 0 if right else len(edges) - 2
+    codes[codes >= len(edges) - 1] = -1
+    if labels is False:
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    for digits in range(whole_number("dig.lab", dig_lab, 1, 17), 18):
+        marks = [f"{edge + 0:.{digits}g}".replace("inf", "Inf") for edge in edges]
+        if len(set(marks)) == len(marks):
+            break
+    opening, closing = "(]" if right else "[)"
+    names = [f"{opening}{a},{b}{closing}" for a, b in zip(marks, marks[1:], strict=False)]
+    if include_lowest:
+        end = 0 if right else -1
+        names[end] = f"[{names[end][1:-1]}]"
+    made = Factor(codes, tuple(names))
+    made = made if labels is None else _relabelled(made, labels)
+    return replace(made, ordered=bool(ordered_result))
+
+
+def as_numeric(learn: Learner, x: Value) -> Value:
+    """Numbers from text; from a factor, the places of its levels, as in R."""
+    if not isinstance(x, Factor):
+        return as_numbers(x)
+    if x.text:
+        return x.by_level(pd.to_numeric(np.array(x.levels, dtype=object), errors="coerce"))
+    made, learnt = learn.levels("levels", x)
+    _check_known(made, learnt)
+    return made.by_level(range(1, learnt + 1))
+
+
+def as_character(learn: Learner, x: Value) -> Factor:
+    made = as_factor(x)
+    return labelled_factor(made.codes, made.levels, text=True)
+
+
+def as_date(learn: Learner, x: Value) -> Value:
+    """Days since 1970, from text such as "2024-03-01"."""
+    if not isinstance(x, str | Factor):
+        return np.floor(as_numbers(x))
+    texts = [x] if isinstance(x, str) else list(x.levels)
+    moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    if moments.hasnans:
+        raise DataError(f"{texts[moments.isna().argmax()]!r} is not a date written as 2024-03-01")
+    counted = days(moments.tz_localize(None).to_numpy())
+    return float(counted[0]) if isinstance(x, str) else x.by_level(counted)
+
+
+def is_in(learn: Learner, x: Value, table: Value) -> Logical:
+    """Whether each value is among some constants. A missing value is not, as in R."""
+    wanted = set(_labels(table))
+    made = as_factor(x)
+    return Logical(np.nan_to_num(made.by_level(level in wanted for level in made.levels)))
+
+
+def compare_labels(learn: Learner, test: str, left: Value, right: Value) -> Logical:
+    """A comparison in which at least one side is a factor or a string."""
+    sides = (left, right)
+    factors = [side for side in sides if isinstance(side, Factor)]
+    compare = ELEMENTWISE[test, 2].function
+    if not factors:
+        numbers = [as_date(learn, one) if isinstance(one, str) else one for one in sides]
+        return Logical(compare(*map(as_numbers, numbers)))
+    columns = [as_factor(side) if is_column(side) else _labels(side) for side in sides]
+    if any(isinstance(one, tuple) and len(one) != 1 for one in columns):
+        raise FormulaError("to compare with several values use %in%")
+    found = [one.levels if isinstance(one, Factor) else one for one in columns]
+    levels: Any = list(dict.fromkeys(functools.reduce(operator.add, found)))
+    if test not in ("==", "!="):
+        if factors[0].ordered and set(levels) == set(factors[0].levels):
+            levels = factors[0].levels
+        elif factors[0].text and not any(isinstance(side, float | np.ndarray) for side in sides):
+            levels.sort(key=dictionary_order)
+        else:
+            raise DataError(f"{test} needs numbers, or an ordered factor and one of its levels")
+    ranks = [
+        one.recoded(levels).by_level(range(len(levels)))
+        if isinstance(one, Factor)
+        else float(levels.index(one[0]))
+        for one in columns
+    ]
+    return Logical(compare(*ranks))
+
+
+def choose_labels(test: Value, yes: Value, no: Value) -> Factor:
+    """ifelse() where a branch is text."""
+    condition = numeric_column(test)
+    branches = [
+        as_factor(side) if is_column(side) else Factor(np.zeros(1, dtype=np.intp), _labels(side))
+        for side in (yes, no)
+    ]
+    levels = sorted({level for one in branches for level in one.levels}, key=dictionary_order)
+    codes = np.where(condition != 0, *(one.recoded(levels).codes for one in branches))
+    return Factor(np.where(np.isnan(condition), -1, codes), tuple(levels))

@@ -1,0 +1,153 @@
+"""The mean function inside `nl()`: its parameters, the data it reads and its derivatives."""
+
+import functools
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from statreg.errors import FormulaError
+from statreg.formula.derivatives import derivative
+from statreg.formula.program import Program
+from statreg.formula.shorthand import own_functions, primitive
+from statreg.formula.tree import (
+    Call,
+    Literal,
+    Name,
+    Node,
+    fold,
+    is_call,
+    names_in,
+    substitute,
+    walk,
+)
+
+_CONSTANTS = frozenset(["pi", "np.pi", "math.pi", "np.e", "math.e", "Inf", "np.inf"])
+MOST_PARAMETERS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class MeanFunction:
+    """An expression in parameters and inputs.
+
+    An input is a largest part that holds no parameter, such as `log(x)`: it is evaluated once, and
+    `expression` names it by its text. `branch_inputs` occur only in a branch of `ifelse`, so
+    they may be undefined where it is not taken. `groups` gives g for each parameter written a[g].
+    """
+
+    expression: Node
+    parameters: tuple[str, ...]
+    inputs: dict[str, Node]
+    branch_inputs: frozenset[str]
+    groups: dict[str, Node]
+    functions: dict[str, Any]
+
+    @functools.cached_property
+    def derivatives(self) -> tuple[Node, ...]:
+        return tuple(derivative(self.expression, name) for name in self.parameters)
+
+    def compile(self, *outputs: Node) -> Program:
+        """A program of the parameters followed by the inputs."""
+        return Program(outputs, [*self.parameters, *self.inputs], self.functions)
+
+    @functools.cached_property
+    def value(self) -> Program:
+        return self.compile(self.expression)
+
+    @functools.cached_property
+    def value_and_gradient(self) -> Program:
+        return self.compile(self.expression, *self.derivatives)
+
+    @functools.cached_property
+    def linear(self) -> tuple[str, ...]:
+        """Parameters in which the mean is jointly linear, taken greedily in order."""
+        found: list[str] = []
+        for name, slope in zip(self.parameters, self.derivatives, strict=True):
+            if not {name, *found} & set(names_in(slope)) and name not in self.switches:
+                found.append(name)
+        return tuple(found)
+
+    @functools.cached_property
+    def switches(self) -> frozenset[str]:
+        """Parameters that sit inside a comparison or a step, where derivatives do not see them."""
+        steps = ("<", ">", "<=", ">=", "==", "!=", "sign", "floor", "ceiling", "trunc", "round")
+        inside = (names_in(node) for node in walk(self.expression) if is_call(node, *steps))
+        return frozenset(name for names in inside for name in names if name in self.parameters)
+
+    def readable(self, node: Node) -> Node:
+        """A part of `expression`, or a derivative, with its inputs written out again."""
+        return substitute(node, self.inputs)
+
+
+def read_mean(written: Node, columns: Container[str], env: Mapping[str, Any]) -> MeanFunction:
+    """Sort an expression's names into data and parameters."""
+    parameters = tuple(
+        name
+        for name in _names(written)
+        if not (name in columns or name in _CONSTANTS or (name in env and not callable(env[name])))
+    )
+    own = own_functions(env)
+    if own:
+        return _split.__wrapped__(written, parameters, tuple((name, env[name]) for name in own))
+    return _split(written, parameters, ())
+
+
+@functools.lru_cache(maxsize=256)
+def _names(written: Node) -> list[str]:
+    return names_in(written)
+
+
+@functools.lru_cache(maxsize=256)
+def _split(
+    written: Node, parameters: tuple[str, ...], functions: tuple[tuple[str, Any], ...]
+) -> MeanFunction:
+    if not 0 < len(parameters) <= MOST_PARAMETERS:
+        raise FormulaError(
+            f"nl() needs from 1 to {MOST_PARAMETERS} parameters, but has {len(parameters)}. "
+            "A name that is a column, or is in env, is not a parameter."
+        )
+    inputs: dict[str, Node] = {}
+    groups: dict[str, Node] = {}
+
+    def as_input(node: Node) -> Node:
+        if isinstance(node, Literal):
+            return node
+        inputs[node.text] = node
+        return Name(node.text)
+
+    def cut(node: Node, args: list[Node | None]) -> Node | None:
+        """The node with its inputs cut out; None if it holds no parameter."""
+        if not isinstance(node, Call):
+            return node if isinstance(node, Name) and node.name in parameters else None
+        if node.function == "[":
+            return _grouped(node, args, groups)
+        if all(arg is None for arg in args):
+            return None
+        pairs = zip(args, node.args, strict=True)
+        return node.with_args([as_input(old) if new is None else new for new, old in pairs])
+
+    tree = primitive(written, frozenset(name for name, _ in functions))
+    expression = fold(tree, cut)
+    assert expression is not None
+    bare = {node.text for node in walk(tree, lambda node: is_call(node, "["))}
+    for name in groups:
+        if Name(name).text in bare:
+            raise FormulaError(f"{name} is written both with and without [{groups[name].text}].")
+    always = {node.name for node in walk(expression, _is_ifelse) if isinstance(node, Name)}
+    return MeanFunction(
+        expression, parameters, inputs, frozenset(inputs) - always, groups, dict(functions)
+    )
+
+
+def _is_ifelse(node: Node) -> bool:
+    return is_call(node, "ifelse")
+
+
+def _grouped(node: Call, args: list[Node | None], groups: dict[str, Node]) -> Node:
+    name, group = node.args
+    if not isinstance(args[0], Name):
+        raise FormulaError(f"In {node.text}, {name.text} must be a parameter, not data.")
+    if args[1] is not None or isinstance(group, Literal):
+        raise FormulaError(f"In {node.text}, {group.text} must be a column of groups.")
+    if groups.setdefault(args[0].name, group) != group:
+        raise FormulaError(f"{name.text} is indexed by two different groups.")
+    return args[0]

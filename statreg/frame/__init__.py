@@ -1,0 +1,1 @@
+"""Columns in, blocks of rows out. Model matrices are built here and nowhere else."""

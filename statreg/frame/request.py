@@ -1,0 +1,81 @@
+"""What the user asked for: a model, a formula, data and options, frozen so it can be asked again."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import DataError, StatregError, warn
+from statreg.formula.terms import Terms, read_terms, sides
+from statreg.frame.table import Table, as_table
+from statreg.numerics.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A call of a model function. `options` holds its keywords; arrays in it are aligned copies."""
+
+    model: Callable[..., Any]
+    formula: str
+    terms: Terms
+    table: Table
+    options: dict[str, Any]
+
+    @property
+    def env(self) -> Mapping[str, Any]:
+        return self.options.get("env") or {}
+
+    def repeat(self, formula: str | None = None, data: Any = None, **changes: Any) -> Any:
+        """Call the model again with something changed."""
+        table = self.table if data is None else data
+        return self.model(formula or self.formula, table, **self.options | changes)
+
+    def repeat_on(self, positions: Array, **changes: Any) -> Any:
+        """Call the model on some rows alone, so that its transforms learn from no others."""
+        weights = self.options.get("weights")
+        if weights is not None and not isinstance(weights, str):
+            changes.setdefault("weights", weights[positions])
+        return self.repeat(None, self.table.take(positions), subset=None, **changes)
+
+
+def open_request(model: Callable[..., Any], formula: str, data: Any, **options: Any) -> Request:
+    """Read the formula and take a snapshot of everything that the user could edit later."""
+    sides(formula)  # Swapped arguments are better reported as a bad formula than as bad data.
+    table = as_table(data)
+    terms = read_terms(formula, table.names)
+    for caution in terms.cautions:
+        warn(caution)
+    for name, value in options.items():
+        if value is None or isinstance(value, str):
+            continue
+        if name == "weights":
+            options[name] = table.aligned(value, "weights")
+        elif name == "subset":
+            options[name] = _subset(table, value)
+        elif name == "env":
+            if not isinstance(value, Mapping):
+                raise StatregError("env= is a dict of your own constants and functions, by name.")
+            options[name] = {key: _frozen(one) for key, one in value.items()}
+        else:
+            options[name] = _frozen(value)
+    return Request(model, formula, terms, table, options)
+
+
+def _frozen(value: Any) -> Any:
+    containers = list | dict | np.ndarray | pd.Series | pd.DataFrame
+    return copy.deepcopy(value) if isinstance(value, containers) else value
+
+
+def _subset(table: Table, given: Any) -> Any:
+    """A mask, or positions counted from 0."""
+    values = np.array(given)
+    if values.dtype.kind not in "iu":
+        return table.aligned(given, "subset")
+    if values.ndim != 1 or not ((values >= 0) & (values < table.n)).all():
+        raise DataError(f"The positions in subset= must lie between 0 and {table.n - 1}.")
+    if len(values) == table.n > 2 and values.max() <= 1:
+        raise DataError("subset= holds only 0 and 1. If it is a mask, pass it as booleans.")
+    return values

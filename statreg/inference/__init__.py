@@ -1,0 +1,1 @@
+"""Inference that every model shares, from estimates and linearisations."""

@@ -1,0 +1,149 @@
+"""Coefficients with their covariance: the one home of Wald tests, intervals and bands."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statreg.errors import StatregError, check_share
+from statreg.numerics.arrays import Array, covariance_root, norms
+from statreg.numerics.distributions import chi_squared_p, critical_value, f_p, two_sided_p
+from statreg.numerics.matrix import Matrix, RowNorms
+
+
+class WaldTest(NamedTuple):
+    """A joint test: F on (df, df_residual), or chi-squared on df if `df_residual` is infinite."""
+
+    statistic: float
+    df: int
+    df_residual: float
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Coefficients whose covariance is `root` times its transpose.
+
+    Standard errors of combinations come from the root, which keeps twice the digits that the
+    covariance would. An aliased coefficient is 0 here, has a column in `null_space`, and is NaN
+    in `values`. `df` is infinite for normal inference.
+    """
+
+    names: tuple[str, ...]
+    coef: Array
+    root: Array
+    df: float
+    aliased: Array | None = None
+    null_space: Array | None = None
+
+    def masked(self, by_coefficient: Array) -> Array:
+        """NaN for the aliased coefficients."""
+        if self.aliased is None:
+            return by_coefficient
+        return np.where(self.aliased, np.nan, by_coefficient)
+
+    @property
+    def values(self) -> Array:
+        return self.masked(self.coef)
+
+    @functools.cached_property
+    def std_errors(self) -> Array:
+        return self.masked(norms(self.root, axis=1))
+
+    @property
+    def covariance(self) -> Array:
+        return self.masked(self.masked(self.root @ self.root.T).T)
+
+    def mapped(self, linear: Callable[[Array], Array]) -> "Estimates":
+        """The estimates after a linear map of the coefficients, such as undoing a centring."""
+        coef = linear(self.coef)
+        if coef is self.coef:
+            return self
+        null_space = None
+        if self.null_space is not None:
+            null_space = linear(self.null_space)
+            # What cancels in the map is rounding, and must not look like a dependence.
+            sizes = np.abs(linear(np.eye(len(coef)))) @ np.abs(self.null_space)
+            null_space = np.where(np.abs(null_space) > 1e-9 * sizes, null_space, 0.0)
+        return replace(self, coef=coef, root=linear(self.root), null_space=null_space)
+
+    def df_of(self, combinations: Array | None = None) -> Any:
+        """The degrees of freedom of each row of `combinations`, or else of each coefficient."""
+        return self.df
+
+    def joint_df(self, combinations: Array) -> float:
+        """The denominator degrees of freedom of a joint test of uncorrelated combinations."""
+        return self.df
+
+    def tests(self) -> tuple[Array, Array]:
+        """The statistic and p-value of each coefficient against zero."""
+        statistics = self.values / self.std_errors
+        return statistics, two_sided_p(statistics, self.df_of())
+
+    def intervals(self, level: float) -> Array:
+        return bounds(self.values, self.std_errors, self.df_of(), level)
+
+    def estimable(self, x: Array) -> Array:
+        """Which rows of `x` give a combination that does not depend on the aliased coefficients."""
+        if self.null_space is None:
+            return np.ones(len(x), dtype=bool)
+        leak = np.abs(x @ self.null_space) > 1e-7 * (np.abs(x) @ np.abs(self.null_space))
+        found: Array = ~leak.any(axis=1)
+        return found
+
+    def combine(self, combinations: Array) -> tuple[Array, Array]:
+        """The estimate and standard error of each row's combination; NaN if not estimable."""
+        gaps = np.where(self.estimable(combinations), 0.0, np.nan)
+        return combinations @ self.coef + gaps, norms(combinations @ self.root, axis=1) + gaps
+
+    @functools.cached_property
+    def _row_norms(self) -> RowNorms:
+        return RowNorms(self.root)
+
+    def variances(self, x: Matrix) -> Array:
+        """The variance of each row's combination, for a block of a design or Jacobian."""
+        return self._row_norms(x)
+
+    def wald(self, combinations: Array, null: Array | float = 0.0) -> WaldTest:
+        """Test that the combinations equal `null`. Redundant ones cost no degree of freedom."""
+        spread = combinations @ self.root
+        lengths = norms(spread, axis=1)
+        if not np.isfinite(lengths).all():
+            return WaldTest(np.nan, len(combinations), self.df, np.nan)
+        scale = 1 / np.where(lengths > 0, lengths, np.inf)
+        left, singular, _ = np.linalg.svd(spread * scale[:, None], full_matrices=False)
+        kept = singular > 1e-11 * singular.max(initial=0)
+        whitening = (left[:, kept] / singular[kept]).T * scale
+        rank = len(whitening)
+        if rank == 0:
+            return WaldTest(np.nan, 0, self.df, np.nan)
+        squares = float(np.sum((whitening @ (combinations @ self.coef - null)) ** 2))
+        df = self.joint_df(whitening @ combinations)
+        if np.isinf(df):
+            return WaldTest(squares, rank, df, float(chi_squared_p(squares, rank)))
+        return WaldTest(squares / rank, rank, df, float(f_p(squares / rank, rank, df)))
+
+    def with_covariance(self, covariance: Any) -> "Estimates":
+        """The same coefficients under a covariance matrix that the user supplies."""
+        labels = getattr(covariance, "columns", None)
+        if labels is not None and set(labels) == set(self.names) and labels.is_unique:
+            covariance = covariance.loc[list(self.names), list(self.names)]
+        elif labels is not None and labels.dtype.kind != "i":
+            raise StatregError("The labels of vcov= are not this fit's coefficients.")
+        matrix = np.array(covariance, dtype=float)
+        if matrix.shape != (len(self.names),) * 2:
+            raise StatregError(f"vcov= must have a row and a column for each of {self.names}.")
+        if self.aliased is not None:
+            matrix[self.aliased] = matrix[:, self.aliased] = 0.0
+        if not np.isfinite(matrix).all() or (matrix.diagonal() < 0).any():
+            raise StatregError("vcov= must be finite, with no negative variance.")
+        return replace(self, root=covariance_root(matrix))
+
+
+def bounds(estimates: Any, std_errors: Any, df: Any, level: float) -> Array:
+    """Lower and upper limits, as two columns."""
+    check_share("level", level)
+    margins = critical_value(level, df) * std_errors
+    return np.array([estimates - margins, estimates + margins]).T

@@ -1,0 +1,21 @@
+"""The class that every model's fit derives from."""
+
+from statreg.errors import FormulaError
+from statreg.fit.base import Fit
+from statreg.frame.request import Request
+
+
+class Model(Fit):
+    """A fit, with the verbs of the layers above `Fit` as its methods."""
+
+
+def check_plain(request: Request, mean: bool = False, random: bool = False) -> None:
+    """Refuse `nl()` or a random term in a model that does not take it, naming one that does."""
+    terms, name = request.terms, request.model.__name__
+    if terms.mean is not None and not mean:
+        raise FormulaError(f"{name}() takes no nl() term. Use nls(), or estimate().")
+    if terms.random and not random:
+        raise FormulaError(
+            f"({terms.random[0].text}) is a random term, which {name}() does not take. "
+            "Use lmer(); for a logical or, write it inside I()."
+        )

@@ -1,0 +1,42 @@
+"""Choosing the model from the formula and the response."""
+
+from collections.abc import Callable
+from typing import Any
+
+from statreg.errors import DataError, public
+from statreg.formula.evaluate import Scope
+from statreg.formula.memory import Memory
+from statreg.formula.terms import read_terms, sides
+from statreg.formula.values import Factor, Logical, numbers_as_text
+from statreg.frame.table import Table, as_table
+from statreg.models.lm import lm
+from statreg.models.multinom import multinom
+from statreg.models.nls import nls
+from statreg.models.pca import pca
+
+
+@public
+def estimate(formula: str, data: Any, **options: Any) -> Any:
+    """Fit the model that the formula and the response call for, passing it the keywords.
+
+    `nl()` is `nls`; no response is `pca`; a categorical or boolean response is `multinom`; and
+    anything else is `lm`.
+
+    >>> sr.estimate("Species ~ Sepal.Width", sr.dataset("iris")).kind
+    'multinom'
+    """
+    sides(formula)
+    table = as_table(data)
+    return _model_for(formula, table, options)(formula, table, **options)
+
+
+def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[..., Any]:
+    terms = read_terms(formula, table.names)
+    if terms.mean is not None:
+        return nls
+    if terms.response is None:
+        return pca
+    response = Scope(table, options.get("env") or {}, Memory()).evaluate(terms.response)
+    if isinstance(response, Factor) and (problem := numbers_as_text(response)):
+        raise DataError(f"{terms.response.text} cannot be used as it is: {problem}.")
+    return multinom if isinstance(response, Factor | Logical) else lm

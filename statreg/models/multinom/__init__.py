@@ -1,0 +1,5 @@
+"""Multinomial logistic regression."""
+
+from statreg.models.multinom.fit import multinom
+
+__all__ = ["multinom"]

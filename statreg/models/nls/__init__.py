@@ -1,0 +1,5 @@
+"""Nonlinear least squares."""
+
+from statreg.models.nls.fit import nls
+
+__all__ = ["nls"]

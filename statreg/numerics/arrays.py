@@ -1,0 +1,65 @@
+"""Array types, and small helpers that numpy lacks or is slow at."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+Array = NDArray[Any]
+EPSILON = float(np.finfo(float).eps)
+
+
+def norms(matrix: Array, axis: int) -> Array:
+    """Euclidean lengths along an axis, without overflow or underflow."""
+    lengths: Array = np.hypot.reduce(matrix, axis=axis, initial=0.0)
+    return lengths
+
+
+def all_finite(values: Array) -> bool:
+    """Whether there is no NaN or infinity. One dot product settles the usual case."""
+    flat = values.ravel(order="K")
+    return bool(flat.dot(flat) < np.inf) or bool(np.isfinite(flat).all())
+
+
+def invert_triangle(upper: Array) -> Array:
+    """The inverse of a nonsingular upper triangular matrix."""
+    inverse: Array = lapack.dtrtri(upper)[0] if len(upper) else upper
+    return inverse
+
+
+def covariance_root(covariance: Array) -> Array:
+    """A matrix L with L L' equal to a covariance, which may be singular or badly scaled."""
+    scale = np.sqrt(np.diag(covariance))
+    scale = np.where(scale > 0, scale, 1.0)
+    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    root: Array = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+    return root
+
+
+def quantiles(values: Array, shares: Sequence[float]) -> list[float]:
+    """R's default (type 7) quantiles. Sorting is quicker than numpy's multiple selection."""
+    ordered = np.sort(values)
+    found = []
+    for share in shares:
+        whole, part = divmod((len(ordered) - 1) * share, 1)
+        low = float(ordered[int(whole)])
+        found.append(low + part * (float(ordered[int(whole) + 1]) - low) if part else low)
+    return found
+
+
+def five_numbers(values: Array) -> list[float]:
+    """The extremes and the quartiles."""
+    return quantiles(values, (0, 0.25, 0.5, 0.75, 1))
+
+
+def scattered(total: int, count: int) -> Array:
+    """About `count` distinct, ordered positions below `total`, blind to periodic layouts."""
+    if count >= total:
+        return np.arange(total)
+    steps = np.arange(count)
+    jitter = (steps * 0.6180339887498949) % 1
+    positions = ((steps + jitter) * (total / count)).astype(np.intp)
+    distinct: Array = positions[np.diff(positions, prepend=-1) > 0]
+    return distinct

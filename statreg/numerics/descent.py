@@ -1,0 +1,143 @@
+"""The descent loop of every iterative model: Newton steps, shortened or damped until they help."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.numerics.arrays import Array, invert_triangle, norms
+from statreg.numerics.least_squares import solve
+from statreg.numerics.triangle import Triangle
+
+
+@dataclass(slots=True)
+class Local:
+    """An objective near a point: value - |effects|^2 + |r step - effects|^2.
+
+    Objectives are on the scale of a deviance or sum of squares. `step` minimises the quadratic,
+    and gains `decrement`. `state` is whatever the model wants back from its last evaluation.
+    """
+
+    value: float
+    r: Array
+    effects: Array
+    step: Array
+    decrement: float
+    state: Any = None
+
+    @staticmethod
+    def from_triangle(value: float, factor: Triangle) -> "Local | None":
+        """From the triangle of [Jacobian, residual]; None where the objective is undefined."""
+        r, inverse = factor.r, factor.inverse
+        effects = r[: r.shape[1] - 1, -1]
+        if inverse is not None:
+            step, gained = inverse[:-1, :-1] @ effects, effects
+        elif np.isfinite(r).all():
+            solution = solve(r)
+            step, gained = solution.coef, solution.effects
+        else:
+            return None
+        return Local(value, r[: len(effects), :-1], effects, step, float(gained @ gained), factor)
+
+    @staticmethod
+    def from_information(value: float, score: Array, information: Array) -> "Local | None":
+        """From a deviance, and the log-likelihood's gradient and negative Hessian."""
+        if not np.isfinite(value + information.sum()):
+            return None
+        r, failed = lapack.dpotrf(information)
+        ridge = 1e-14 * max(np.abs(information).max(), 1e-280)
+        while failed:
+            r, failed = lapack.dpotrf(information + ridge * np.eye(len(score)))
+            ridge *= 100
+        inverse = invert_triangle(r)
+        effects = score @ inverse
+        return Local(value, r, effects, inverse @ effects, float(effects @ effects), information)
+
+
+Objective = Callable[[Array], Local | None]
+
+
+class Steps(Protocol):
+    """Proposes ever more cautious steps from a point, until the loop accepts one."""
+
+    def __call__(self, point: Array, local: Local) -> Iterator[Array]: ...
+
+
+def halving(point: Array, local: Local) -> Iterator[Array]:
+    """A backtracking line search."""
+    for halvings in range(40):
+        yield local.step * 0.5**halvings
+
+
+class Damping:
+    """Levenberg-Marquardt steps, scaled by the largest length each column has had."""
+
+    def __init__(self) -> None:
+        self.damping = 0.0
+        self.scale: Array | float = 0.0
+
+    def __call__(self, point: Array, local: Local) -> Iterator[Array]:
+        self.damping = self.damping / 10 if self.damping > 1e-12 else 0.0
+        if self.damping == 0:
+            yield local.step
+            self.damping = 1e-4
+        self.scale = np.maximum(self.scale, norms(local.r, axis=0))
+        scale = np.where(self.scale > 0, self.scale, 1.0)
+        left, singular, right = np.linalg.svd(local.r / scale, full_matrices=False)
+        projected = singular * (local.effects @ left)
+        while self.damping < 1e16:
+            yield (projected / (singular**2 + self.damping)) @ right / scale
+            self.damping *= 4
+
+
+class Descent(NamedTuple):
+    """Where the loop ended. `local` is from the last evaluation, a negligible step away."""
+
+    point: Array
+    local: Local
+    iterations: int
+    converged: bool
+
+
+def descend(
+    objective: Objective,
+    start: Array,
+    steps: Steps = halving,
+    *,
+    tolerance: float = 1e-10,
+    floor: float = 0.0,
+    most_iterations: int = 100,
+) -> Descent | None:
+    """Minimise until the error left, relative to the residuals' length, is within `tolerance`.
+
+    `floor` is added to the objective's value in that test, so that a perfect fit can pass it.
+    The result is None if the objective is undefined at the start.
+    """
+    point, local = start, objective(start)
+    if local is None:
+        return None
+    previous = 0.0
+    for iteration in range(most_iterations):
+        size, decrement = abs(local.value) + floor, local.decrement
+        # The last step is taken on trust: it shrinks the error as much as the one before did.
+        shrinkage = min(decrement / previous, 1.0) if previous else 1.0
+        if decrement <= 1e-3 * tolerance * size and decrement * shrinkage <= tolerance**2 * size:
+            return Descent(point + local.step, local, iteration + 1, True)
+        # Rounding hides so small a gain in the value, but not in the gradient.
+        unresolved = decrement <= 1e-11 * size
+        for tried, step in enumerate(steps(point, local)):
+            trial = objective(point + step)
+            if trial is not None and (
+                trial.decrement < decrement and trial.value <= local.value + 1e-11 * size
+                if unresolved
+                else trial.value < local.value
+            ):
+                break
+            if unresolved and tried >= 8:
+                return Descent(point, local, iteration, True)
+        else:
+            return Descent(point, local, iteration, unresolved)
+        point, local, previous = point + step, trial, decrement
+    return Descent(point, local, most_iterations, False)

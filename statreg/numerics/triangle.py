@@ -1,0 +1,139 @@
+"""The triangle R of weighted [X y], accumulated over blocks of rows."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.matrix import CrossProducts, Matrix
+
+T = TypeVar("T")
+
+# Cross-products lose a factor of the variance inflation in accuracy. These limits keep about
+# 13 digits in the coefficients and 11 in the residual sum of squares.
+_MOST_INFLATION = 1e3
+_MOST_RESPONSE_INFLATION = 1e5
+
+
+class Source(Protocol):
+    """Anything that can map blocks of rows to small results and merge those."""
+
+    n: int
+
+    def reduce(self, function: Callable[[Any], T], merge: Callable[[T, T], T] = ...) -> T: ...
+
+
+class Piece(NamedTuple):
+    """One block of a weighted least-squares problem, and sums that ride along with the pass."""
+
+    x: Matrix
+    y: Array | float
+    weights: Array | None = None
+    totals: Any = 0.0
+
+
+class Triangle(NamedTuple):
+    """R, with y as its last column, and the sum of the pieces' totals.
+
+    `inverse` is that of R when the problem proved well conditioned, and otherwise None.
+    """
+
+    r: Array
+    inverse: Array | None
+    totals: Any
+    well_conditioned: bool
+
+
+def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Merge two tuples of sums."""
+    return tuple(map(operator.add, left, right))
+
+
+def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = True) -> Triangle:
+    """Factorise by cross-products where their conditioning allows it, else by reflections.
+
+    If the totals are not finite the point is of no use to any caller, and R is NaN. Without a
+    `response` the pieces' y is 0, and R's last column means nothing.
+    """
+    rows = source.n
+
+    def products(block: Any) -> tuple[Any, ...]:
+        x, y, weights, totals = piece(block)
+        if x.indicators is None and x.dense.shape[1] > 2 * rows:
+            return CrossProducts(np.zeros((1, 1))), totals  # Singular, and far larger than X.
+        return x.cross_products(y, weights), totals
+
+    sums, totals = source.reduce(products, add_each)
+    if not (abs(totals) < np.inf if isinstance(totals, float) else np.isfinite(totals).all()):
+        return Triangle(np.full_like(sums.gram, np.nan), None, totals, False)
+    if not response:
+        sums.gram[-1, -1] = 1.0
+    if sums.indicators is not None:
+        r, well_conditioned = _with_indicators(source, piece, sums)
+        return Triangle(r, None, totals, well_conditioned)
+    factors = _cholesky(sums.gram, sums.gram.diagonal())
+    if factors is None:
+        return Triangle(_reflect(source, piece), None, totals, False)
+    return Triangle(*factors, totals, True)
+
+
+def upper_factor(matrix: Array) -> Array:
+    """R of a matrix, by Householder reflections."""
+    size = min(matrix.shape)
+    if size == 0:
+        return matrix[:0]
+    packed = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
+    return np.triu(packed[:size])
+
+
+def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
+    """The factor and its inverse, or None if rounding in sums of size `squares` would show."""
+    r, failed = lapack.dpotrf(gram)
+    if failed:
+        return None
+    inverse = invert_triangle(r)
+    squared = inverse * inverse
+    inflation = (squared[:, :-1].sum(axis=1) * squares).tolist()
+    accurate = (
+        all(one < _MOST_INFLATION for one in inflation)
+        and squared[-1, -1] * squares[-1] < _MOST_RESPONSE_INFLATION
+        and min(squares.tolist()) > 1e-280
+    )
+    return (r, inverse) if accurate else None
+
+
+def _reflect(source: Source, piece: Callable[[Any], Piece], means: Array | None = None) -> Array:
+    """R of the dense columns and y, less their `means` by code if those are given."""
+
+    def factor(block: Any) -> Array:
+        x, y, weights, _ = piece(block)
+        both = x.beside(y)
+        if means is not None:
+            both = both - means.take(x.codes, axis=0)
+        return upper_factor(both if weights is None else both * np.sqrt(weights)[:, None])
+
+    return source.reduce(factor, lambda top, bottom: upper_factor(np.vstack([top, bottom])))
+
+
+def _with_indicators(
+    source: Source, piece: Callable[[Any], Piece], sums: CrossProducts
+) -> tuple[Array, bool]:
+    """Split the problem into one row per group and the variation within the groups."""
+    indicators, counts = sums.indicators, sums.counts
+    assert indicators is not None and counts is not None and sums.sums is not None
+    means = sums.sums / np.where(counts > 0, counts, 1)[:, None]
+    first = int(indicators.after_intercept)  # The intercept does not vary within a group.
+    gram = (sums.gram - means.T @ sums.sums)[first:, first:]
+    factors = _cholesky(gram, sums.gram.diagonal()[first:])
+    if factors is None:
+        within = _reflect(source, piece, means)
+    else:
+        within = np.pad(factors[0], ((0, 0), (first, 0)))
+    sizes = np.sqrt(counts)
+    dense = np.vstack([means * sizes[:, None], within])
+    by_code = np.zeros((len(counts), len(dense)))
+    np.fill_diagonal(by_code, sizes)
+    return upper_factor(indicators.join(dense.T, by_code).T), factors is not None

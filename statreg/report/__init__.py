@@ -1,0 +1,1 @@
+"""Reports: a document of unformatted numbers, and a renderer for each format."""
