@@ -43,6 +43,7 @@ class R:
 
     job: str
     packages: tuple[str, ...] = ()
+    answer: str = "result"  # Or an untimed expression in that value.
 
     def time(self, data: pd.DataFrame) -> Timing | None:
         rscript = _rscript(self.packages)
@@ -50,7 +51,8 @@ class R:
             return None
         with tempfile.TemporaryDirectory() as folder:
             lines = [f"suppressMessages(library({package}))" for package in self.packages]
-            lines += [*_export(data, Path(folder)), f"job <- function() {{ {self.job} }}", _R_TIMER]
+            lines += [*_export(data, Path(folder)), f"job <- function() {{ {self.job} }}"]
+            lines += [f"answer <- function(result) {self.answer}", _R_TIMER]
             Path(folder, "job.R").write_text("\n".join(lines), encoding="utf-8")
             done = subprocess.run([rscript, "job.R"], cwd=folder, capture_output=True, text=True)
         if done.returncode:
@@ -70,20 +72,22 @@ class Workload:
     job: Job
     peers: Mapping[str, Python | R] = field(default_factory=dict)
     tolerance: float = 1e-6
+    answer: Callable[[Any], Any] = np.asarray  # Takes the job's result to numbers, untimed.
 
 
 # Both timers warm up once, then repeat for about a second: at least three times, unless one run
 # takes several seconds.
 _R_TIMER = """
 sink(nullfile()); now <- function() as.numeric(Sys.time())
-began <- now(); answer <- job(); times <- now() - began
+began <- now(); result <- job(); times <- now() - began
 if (times < 5) { times <- c()
-  while (length(times) < 3 || sum(times) < 1) { began <- now(); job(); times <- c(times, now() - began) } }
-sink(); cat(format(c(1000 * median(times), as.numeric(answer)), digits = 15), "\\n")
+  while (length(times) < 3 || sum(times) < 1) {
+    began <- now(); job(); times <- c(times, now() - began) } }
+sink(); cat(format(c(1000 * median(times), as.numeric(answer(result))), digits = 15), "\\n")
 """
 
 
-def time_job(job: Job, data: pd.DataFrame) -> Timing:
+def time_job(job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.asarray) -> Timing:
     def once() -> tuple[float, Any]:
         began = time.perf_counter()
         answer = job(data)
@@ -94,7 +98,7 @@ def time_job(job: Job, data: pd.DataFrame) -> Timing:
         times = [] if first < 10 else [first]
         while first < 10 and (len(times) < 3 or sum(times) < 1):
             times.append(once()[0])
-    return Timing(1000 * float(np.median(times)), np.asarray(answer, dtype=float).ravel())
+    return Timing(1000 * float(np.median(times)), np.asarray(numbers(answer), dtype=float).ravel())
 
 
 def peak_megabytes(job: Job, data: pd.DataFrame) -> float:
@@ -142,7 +146,9 @@ def predictors(rows: int, count: int, seed: int = 1) -> tuple[pd.DataFrame, Any,
 
 
 def formula_of(data: pd.DataFrame, response: str = "y") -> str:
-    return f"{response} ~ " + " + ".join(name for name in data.columns if name != response)
+    return f"{response} ~ " + " + ".join(
+        name for name in data.columns.to_numpy() if name != response
+    )
 
 
 def printed(fit: Any) -> Any:

@@ -23,7 +23,7 @@ def milliseconds(value: float) -> str:
 
 def row(workload: Workload, alone: bool) -> list[str]:
     data = workload.data()
-    ours = time_job(workload.job, data)
+    ours = time_job(workload.job, data, workload.answer)
     memory = peak_megabytes(workload.job, data)
     times, notes = {}, []
     for name, peer in () if alone else workload.peers.items():
@@ -39,7 +39,7 @@ def row(workload: Workload, alone: bool) -> list[str]:
             notes.append(f"{name} DISAGREES by {gap:.0e}")
     ratio = min(times.values(), default=np.nan) / ours.milliseconds
     peers = [f"{name} {milliseconds(times[name])}" for name in sorted(times, key=times.__getitem__)]
-    missed = workload.goal is not None and ratio < workload.goal
+    missed = bool(workload.goal is not None and ratio < workload.goal)
     return [
         workload.name,
         workload.size,

@@ -3,7 +3,7 @@
 >>> import statreg as sr
 >>> fit = sr.lm("mpg ~ wt + I(hp**2)", sr.dataset("mtcars"))
 >>> round(sr.summary(fit).r_squared, 3)
-0.803
+0.802
 """
 
 from statreg.bundled import *

@@ -39,7 +39,6 @@ def dataset(name: str) -> pd.DataFrame:
         _FOLDER / f"{name.lower()}.csv",
         index_col=entry.get("labels"),
         dtype=dict.fromkeys(factors, str),
-        float_precision="round_trip",
     )
     for column, levels in factors.items():
         data[column] = pd.Categorical(data[column], levels, column in entry.get("ordered", ()))

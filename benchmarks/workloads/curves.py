@@ -65,7 +65,8 @@ WORKLOADS = [
         lambda data: enzyme(data, start={"a": 200, "v": 0.1}),
         {
             "R": R(
-                "s <- summary(nls(rate ~ a*conc/(v + conc), d, list(a = 200, v = 0.1))); print(s); s$sigma"
+                "s <- summary(nls(rate ~ a*conc/(v + conc), d, list(a = 200, v = 0.1)));"
+                "print(s); s$sigma"
             )
         },
     ),

@@ -44,7 +44,7 @@ def hea_lm(data: pd.DataFrame) -> Any:
 
 
 def our_influence(data: pd.DataFrame) -> Any:
-    return sr.lm(formula_of(data), data).influence_measures()["cook_d"].max()
+    return sr.lm("y ~ .", data).influence_measures()
 
 
 def our_pca(data: pd.DataFrame) -> Any:
@@ -68,7 +68,7 @@ FIXEST = R(
     'm <- feols(reformulate(setdiff(names(d), "y"), "y"), d); print(summary(m)); sqrt(m$sigma2)',
     ("fixest",),
 )
-INFLUENCE = {"R": R('max(influence.measures(lm(y ~ ., d))$infmat[, "cook.d"])')}
+INFLUENCE = {"R": R("influence.measures(lm(y ~ ., d))", answer="max(result$infmat[, 'cook.d'])")}
 PCA_PEERS: dict[str, Python | R] = {
     "scikit-learn": Python("sklearn", sklearn_pca),
     "R": R("m <- prcomp(~ ., d, scale. = TRUE); print(summary(m)); m$x[1, 1]^2"),
@@ -87,7 +87,15 @@ WORKLOADS = [
         LM_PEERS | {"fixest": FIXEST},
     ),
     Workload("lm, classroom", "150 × 4", 2, flowers, our_lm, LM_PEERS),
-    Workload("influence", "1e6 × 10", 10, lambda: linear_data(10**6, 10), our_influence, INFLUENCE),
+    Workload(
+        "influence",
+        "1e6 × 10",
+        10,
+        lambda: linear_data(10**6, 10),
+        our_influence,
+        INFLUENCE,
+        answer=lambda table: table.cook_d.max(),
+    ),
     Workload(
         "influence, classroom",
         "50 × 4",
@@ -95,6 +103,7 @@ WORKLOADS = [
         lambda: sr.dataset("savings").rename(columns={"sr": "y"}),
         our_influence,
         INFLUENCE,
+        answer=lambda table: table.cook_d.max(),
     ),
     Workload("pca", "1e6 × 30", 2, lambda: predictors(10**6, 30)[0], our_pca, PCA_PEERS),
     Workload(

@@ -52,6 +52,14 @@ class Fit(Reported):
     def row_results(self) -> dict[str, Any]:
         """The Series that `augment` adds to the data."""
 
+    def refit_nested(self, rows: Rows) -> Self:
+        """A refit under another design for a table of terms, holding what such a table holds."""
+        return self.refit(rows)
+
+    def comparable(self) -> Self:
+        """The fit whose likelihood may be set against those of fits with other terms."""
+        return self
+
     @property
     def kind(self) -> str:
         """The name of the function that fits this model."""
@@ -121,7 +129,7 @@ class Fit(Reported):
 
     @public
     def update(self, formula: str | None = None, data: Any = None, **options: Any) -> Self:
-        """Fit again with another formula, in which "." is the old side, or other data or options."""
+        """Fit again with another formula, where "." is the old side, or other data or options."""
         terms = self.request.terms
         if formula is not None:
             terms = update_terms(terms, formula)

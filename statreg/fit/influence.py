@@ -50,8 +50,8 @@ class Influence(Wald):
         return found
 
     def _pull(self, scaled: bool) -> tuple[Array, list[str]]:
-        kept = np.flatnonzero(np.isfinite(self.estimates.values))
-        names = [self.estimates.names[place] for place in kept]
+        kept = np.isfinite(self.estimates.values).nonzero()[0]
+        names = [self.estimates.names[place] for place in kept.tolist()]
         return coefficient_pull(self.linearisation, kept, scaled), names
 
     def _changes(self, scaled: bool) -> pd.DataFrame:
@@ -116,8 +116,7 @@ class Influence(Wald):
             return found.T
 
         headings = [f"dfb_{name}" for name in names] + ["dffit", "cov_r", "cook_d", "hat"]
-        table: pd.DataFrame = self.rows.per_row(measures, [*headings, "influential"])
-        table["influential"] = table["influential"] != 0
+        table: pd.DataFrame = self.rows.per_row(measures, [*headings, "influential"], flagged=True)
         return table
 
     @public

@@ -13,14 +13,14 @@ from statreg.fit.influence import Influence
 from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
 from statreg.fit.regression import Regression
 from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import coefficient_table, table_frame
+from statreg.fit.wald import TermTest, coefficient_table, table_frame
 from statreg.frame.rows import Block
 from statreg.inference.estimates import Estimates
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Matrix
-from statreg.report.document import Line
+from statreg.report.document import Line, Section
 from statreg.report.report import Report
 
 _SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
@@ -45,6 +45,10 @@ class LeastSquares(Regression, Influence, Likelihood):
     @abc.abstractmethod
     def closing_lines(self, figures: dict[str, Any], estimates: Estimates) -> list[Line]:
         """What the report says under the measures of fit."""
+
+    @property
+    def term_test(self) -> TermTest:
+        return "squares"
 
     def reported(self, by_coefficient: Array) -> Array:
         """From working coordinates to the coefficients as reported."""
@@ -144,7 +148,7 @@ class LeastSquares(Regression, Influence, Likelihood):
         estimates, figures = self.estimates_under(vcov), self.figures()
         table = coefficient_table(estimates)
         title = "Weighted residuals" if self.rows.weighted else "Residuals"
-        sections = [
+        sections: list[Section] = [
             self.rows_section(*covariance_lines(vcov)),
             residual_section(self.digest.residuals, title),
             table,

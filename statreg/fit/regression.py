@@ -24,6 +24,10 @@ class Regression(Fit):
     def mean_variance(self, block: Block) -> tuple[Array, Any]:
         """The sampling variance of each fitted value, and the degrees of freedom for its band."""
 
+    def observed(self, block: Block) -> tuple[Array, Array | None]:
+        """The response on the scale of `mean`, and its weights."""
+        return block.y, block.weights
+
     def noise_variance(self, block: Block) -> Any:
         """The variance of a new response about its mean, at unit weight."""
         raise StatregError(

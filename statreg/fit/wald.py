@@ -2,17 +2,22 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, check_choice, listing, public
 from statreg.fit.base import Fit
+from statreg.frame.table import headings
 from statreg.inference.estimates import Estimates
 from statreg.numerics.arrays import Array
 from statreg.report.document import Column, Line, Section, Table
 from statreg.report.numbers import LEGEND
+
+# squares: F on sums of squares. deviance: chi-squared on the deviance. scaled deviance: F on the
+# deviance over `dispersion`. likelihood: chi-squared on log-likelihoods. wald: on `estimates`.
+TermTest = Literal["squares", "deviance", "scaled deviance", "likelihood", "wald"]
 
 
 class Wald(Fit):
@@ -22,6 +27,11 @@ class Wald(Fit):
     @abc.abstractmethod
     def estimates(self) -> Estimates:
         """The coefficients as reported."""
+
+    @property
+    def term_test(self) -> TermTest:
+        """How this model's terms, and models nested in it, are tested."""
+        return "wald"
 
     def robust_estimates(self, kind: str | None, cluster: Any) -> Estimates:
         raise StatregError(
@@ -43,7 +53,7 @@ class Wald(Fit):
     @public
     def coef(self) -> Any:
         """The coefficients; NaN where aliased."""
-        return pd.Series(self.estimates.values, list(self.estimates.names), copy=True)
+        return pd.Series(self.estimates.values, headings(self.estimates.names), copy=True)
 
     @public
     def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
@@ -118,7 +128,7 @@ def coefficient_table(
     letter = "z" if estimates.df == np.inf else "t"
     columns = [
         Column("Estimate", values, beside=errors),
-        Column("Std. Error", errors),
+        Column("Std. Error", errors, beside=values),
         *([Column("df", df[part], "count")] if isinstance(df, np.ndarray) else []),
         Column(f"{letter} value", statistics[part], "statistic"),
         Column(f"Pr(>|{letter}|)", p_values[part], "p"),

@@ -23,6 +23,7 @@ class Contrast:
     rows: tuple[tuple[float, ...], ...] = ()
     suffixes: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()
+    numbered: bool = False  # As R names the columns when it is told only how many levels there are.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ def read_contrast(given: Any, base: Any = None) -> Contrast:
     return Contrast(
         "matrix",
         rows=tuple(map(tuple, table.to_numpy().tolist())),
-        suffixes=tuple(str(one) for one in (table.columns + 1 if unnamed else table.columns)),
+        suffixes=tuple(map(str, range(1, table.shape[1] + 1) if unnamed else table.columns)),
         levels=() if isinstance(table.index, pd.RangeIndex) else tuple(map(label, table.index)),
     )
 
@@ -88,12 +89,13 @@ def coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
         return Coding(contrast.suffixes, matrix=np.array([rows[level] for level in levels]))
     if contrast.kind in ("treatment", "SAS"):
         names = numbers if isinstance(contrast.base, float) else levels
+        suffixes = numbers if contrast.numbered else levels
         default = levels[-1 if contrast.kind == "SAS" else 0]
         base = default if contrast.base is None else label(contrast.base)
         if base not in names:
             raise FormulaError(f"The base {base!r} is not among {name}'s levels {shown(levels)}.")
         kept = np.delete(np.arange(len(levels)), names.index(base))
-        return Coding(tuple(one for one in names if one != base), kept)
+        return Coding(tuple(suffixes[place] for place in kept.tolist()), kept)
     if contrast.kind == "poly" and len(levels) > 95:
         raise FormulaError(
             f"{name} has too many ordered levels for polynomial contrasts. "

@@ -11,7 +11,7 @@ import numpy as np
 
 from statreg.errors import DataError, FormulaError, StatregError, listing, suggestion
 from statreg.formula import factors
-from statreg.formula.contrasts import KINDS
+from statreg.formula.contrasts import KINDS, read_contrast
 from statreg.formula.elementwise import COMPARISONS, ELEMENTWISE
 from statreg.formula.functions import FUNCTIONS, SUMMARIES
 from statreg.formula.memory import Learner, Memory
@@ -96,10 +96,14 @@ class Scope:
 
     def _look_up(self, name: str) -> Value:
         # A name keeps the meaning it had in fitting, whatever columns new data bring or lack.
-        learn = Learner(self.memory, name)
-        if learn.fact("is a column", lambda: name in self.columns, max):
-            if name in self.columns:
-                return self._as_in_fitting(learn, self.columns.column(name))
+        column = self.columns.column(name) if name in self.columns else None
+        kind = None if column is None else _kind(column)
+        learnt = self.memory.recall((name, "kind"), lambda: kind, lambda first, _: first)
+        if learnt is not None:
+            if kind == learnt != "labels":
+                return column
+            if column is not None:
+                return self._as_in_fitting(Learner(self.memory, name), column, learnt)
         elif name in self.env and not callable(self.env[name]):
             return constant(name, self.env[name])
         elif name in CONSTANTS:
@@ -110,20 +114,19 @@ class Scope:
         hint = suggestion(name, names) or f" The columns are: {listing(names, 12)}."
         raise DataError(f"The data have no column {name!r}.{hint}")
 
-    def _as_in_fitting(self, learn: Learner, column: Value) -> Value:
+    def _as_in_fitting(self, learn: Learner, column: Value, learnt: str) -> Value:
         kind = _kind(column)
-        learnt = learn.fact("kind", lambda: kind, lambda first, _: first)
         if kind != learnt:
             if learnt != "labels" and missing(column).all():
                 column = np.full(self.columns.n, np.nan)
                 return Logical(column) if learnt == "logicals" else column
-            known = learn.fact("levels", tuple, None) if learnt == "labels" else None
+            known = self.memory.facts[learn.owner, "levels"] if learnt == "labels" else None
             if known is None or not set(as_factor(column).used_levels()) <= set(known):
                 raise DataError(
                     f"The column {learn.owner!r} held {learnt} in fitting, but holds {kind} now."
                 )
             column = as_factor(column)
-        return learn.levels("levels", column)[0] if learnt == "labels" else column
+        return learn.levels("levels", column)[0]
 
     def _call(self, node: Call, args: list[Value]) -> Value:
         function = node.function
@@ -158,35 +161,27 @@ class Scope:
     def _call_own(self, node: Call, args: list[Value]) -> Value:
         """Call the user's function, and refuse it on new rows if it looks beyond each row."""
 
-        def run(values: Sequence[Value]) -> Value:
-            pairs = list(zip(node.keywords, map(_plain, values), strict=True))
-            try:
-                result = self.env[node.function](
-                    *(value for keyword, value in pairs if not keyword),
-                    **{keyword: value for keyword, value in pairs if keyword},
-                )
-            except Exception as error:
-                raise FormulaError(f"the function raised {error!r}") from error
-            if np.ndim(result) == 0 or not any(is_column(value) for value in values):
-                return constant(node.function, result)
-            return self.columns.convert(result, node.text)
+        def run(values: Sequence[Value]) -> Any:
+            plain = map(_plain, values)
+            return call_own(node.function, self.env[node.function], node.keywords, *plain)
 
         learn = Learner(self.memory, node.text)
         fitting = (node.text, "row by row") not in self.memory.facts
         result = run(args)
-        if not is_column(result):
-            return (
-                learn.fact("value", lambda: result, None) if any(map(is_column, args)) else result
-            )
+        if not any(map(is_column, args)):
+            return constant(node.function, result)
+        if np.ndim(result) == 0:
+            return learn.fact("value", lambda: constant(node.function, result), None)
 
         def is_row_by_row() -> bool:
             half = slice((self.columns.n + 1) // 2)
             try:
-                part, whole = _plain(run([take(arg, half) for arg in args])), _plain(result)[half]
-                if whole.dtype == object:
-                    return bool(np.array_equal(part, whole))
+                part = np.asarray(run([take(arg, half) for arg in args]))
+                whole = np.asarray(result)[half]
+                if whole.dtype.kind != "f":
+                    return np.array_equal(part.astype(str), whole.astype(str))
                 return np.allclose(part, whole, rtol=1e-9, atol=0, equal_nan=True)
-            except (StatregError, ValueError):
+            except ValueError:
                 return False
 
         if not learn.fact("row by row", is_row_by_row, min) and not fitting:
@@ -194,7 +189,18 @@ class Scope:
                 "the function's value for a row depends on the other rows, so it cannot be "
                 "applied to new data. Compute it as a column, or use scale(), mean() and the like"
             )
-        return result
+        return self.columns.convert(result, node.text)
+
+
+def call_own(name: str, function: Callable[..., Any], keywords: Sequence[str], *args: Any) -> Any:
+    """Call a function from `env`."""
+    pairs = list(zip(keywords, args, strict=True))
+    try:
+        return function(
+            *(arg for key, arg in pairs if not key), **{key: arg for key, arg in pairs if key}
+        )
+    except Exception as error:
+        raise FormulaError(f"The function {name}() raised {error!r}.") from error
 
 
 def _plain(value: Value) -> Any:
@@ -214,7 +220,7 @@ def constant(name: str, given: Any) -> Value:
     if values.ndim == 1 and all(isinstance(one, str) for one in values):
         return tuple(map(str, values))
     if values.ndim == 2:
-        return factors.read_contrast(given)
+        return read_contrast(given)
     raise FormulaError(f"{name!r} must be a number, text, a list of those, or a function.")
 
 

@@ -1,6 +1,7 @@
 """Functions that make, recode and compare factors."""
 
 import functools
+import itertools
 import operator
 from dataclasses import replace
 from typing import Any
@@ -90,14 +91,17 @@ def with_contrast(
     made = factor(learn, x, levels)
     if contr is None and base is None:
         return made
-    return replace(made, contrast=read_contrast("treatment" if contr is None else contr, base))
+    contrast = read_contrast("treatment" if contr is None else contr, base)
+    if contr is not None and isinstance(base, float):
+        contrast = replace(contrast, numbered=True)
+    return replace(made, contrast=contrast)
 
 
 def named_contrast(kind: str, learn: Learner, n: Value = None, base: Value = None) -> Contrast:
     """contr.sum(3) and the like. The number of levels is the factor's, whatever `n` says."""
     if isinstance(n, str) and base is None:
         base = n
-    return read_contrast(kind, base)
+    return replace(read_contrast(kind, base), numbered=isinstance(n, float))
 
 
 def treatment(learn: Learner, reference: Value = None) -> Contrast:
@@ -152,7 +156,7 @@ def cut(
         edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     if len(edges) < 2 or not (np.diff(edges) > 0).all():
         raise DataError("it needs at least two breaks, all different")
-    codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
+    codes: Any = np.searchsorted(edges, x, side="left" if right else "right") - 1
     if include_lowest:
         codes[x == edges[0 if right else -1]] = 0 if right else len(edges) - 2
     codes[codes >= len(edges) - 1] = -1
@@ -162,8 +166,10 @@ def cut(
         marks = [f"{edge + 0:.{digits}g}".replace("inf", "Inf") for edge in edges]
         if len(set(marks)) == len(marks):
             break
+    if marks[0] == "-Inf" and marks[-1] == "Inf":
+        marks[-1] = " Inf"  # R pads the two to one width.
     opening, closing = "(]" if right else "[)"
-    names = [f"{opening}{a},{b}{closing}" for a, b in zip(marks, marks[1:], strict=False)]
+    names = [f"{opening}{a},{b}{closing}" for a, b in itertools.pairwise(marks)]
     if include_lowest:
         end = 0 if right else -1
         names[end] = f"[{names[end][1:-1]}]"

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -81,7 +81,7 @@ class Learner:
         def extremes() -> Array:
             return np.array([np.fmin.reduce(side, initial=np.nan) for side in (x, -x)])
 
-        low, high = self.fact(name, extremes, np.fmin)
+        low, high = self.fact(name, extremes, lambda left, right: np.fmin(left, right))
         if not np.isfinite(low + high):
             raise DataError("every value is missing" if np.isnan(low) else "a value is infinite")
         return float(low), float(-high)
@@ -98,7 +98,7 @@ class Learner:
     def levels(self, name: str, factor: Factor) -> tuple[Factor, int]:
         """The factor over its learnt levels followed by any new ones; how many were learnt."""
         known = self.fact(name, lambda: factor.levels, merge_levels)
-        ordered = self.fact(name + " order", lambda: factor.ordered, max)
+        ordered, text = self.fact(name + " kind", lambda: (factor.ordered, factor.text), max)
         if known != factor.levels:
             factor = factor.recoded(tuple(dict.fromkeys(known + factor.used_levels())))
-        return factor if ordered == factor.ordered else replace(factor, ordered=ordered), len(known)
+        return Factor(factor.codes, factor.levels, ordered, text, factor.contrast), len(known)

@@ -8,13 +8,13 @@ import numpy as np
 
 from statreg.errors import FormulaError
 from statreg.formula.elementwise import ELEMENTWISE
-from statreg.formula.evaluate import unknown_function
+from statreg.formula.evaluate import call_own, unknown_function
 from statreg.formula.functions import FUNCTIONS
 from statreg.formula.tree import Call, Literal, Name, Node, fold
 
 
 class Program:
-    """Computes `outputs` from the values of `inputs`, which are scalars or arrays that broadcast."""
+    """Computes `outputs` from the values of `inputs`, scalars or arrays that broadcast."""
 
     def __init__(
         self, outputs: Sequence[Node], inputs: Sequence[str], env: Mapping[str, Any] | None = None
@@ -85,15 +85,8 @@ def _function(node: Call, env: Mapping[str, Any]) -> Callable[..., Any]:
     raise unknown_function(node, env)
 
 
-def _call_own(name: str, function: Callable[..., Any], keywords: Sequence[str], *args: Any) -> Any:
-    pairs = list(zip(keywords, args, strict=True))
-    try:
-        result = function(
-            *(arg for key, arg in pairs if not key), **{key: arg for key, arg in pairs if key}
-        )
-        return np.asarray(result, dtype=float)
-    except Exception as error:
-        raise FormulaError(f"The function {name}() raised {error!r}.") from error
+def _call_own(*args: Any) -> Any:
+    return np.asarray(call_own(*args), dtype=float)
 
 
 def _difference(function: Callable[..., Any], place: int, *args: Any) -> Any:

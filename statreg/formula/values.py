@@ -101,7 +101,7 @@ def label(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, float | np.floating):
-        whole = float(value).is_integer() and abs(value) <= 2**53
+        whole = float(value).is_integer() and abs(float(value)) <= 2**53
         return str(int(value)) if whole else number_text(float(value))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
@@ -161,7 +161,7 @@ def missing(value: Value) -> Array:
     if isinstance(value, Factor):
         return value.codes < 0
     gaps: Array = np.isnan(as_numbers(value))
-    return gaps if gaps.ndim == 1 else gaps.any(axis=1)
+    return gaps if gaps.ndim == 1 else np.asarray(gaps.any(axis=1))
 
 
 def take(value: Value, rows: Array | slice) -> Value:

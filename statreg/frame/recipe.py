@@ -1,6 +1,7 @@
 """Turning a table into a model's rows: evaluation, missing values, levels and checks."""
 
 import functools
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -185,13 +186,9 @@ class Recipe:
     def _in_levels(self, variable: Variable, factor: Factor) -> Factor:
         """The factor over the levels that occur in fitting. A logical term always has both."""
         learn = Learner(self.memory, f"{variable.role} {variable.text}")
-        if variable.role == "term" and factor.levels == ("FALSE", "TRUE"):
-            used = np.ones(2, dtype=bool)
-        else:
-            used = None
+        logical = variable.role == "term" and factor.levels == ("FALSE", "TRUE")
         factor, learnt = learn.levels("levels", factor)
-        counts = factor.counts()
-        seen = learn.fact("used", lambda: counts[:learnt] > 0 if used is None else used, np.add)
+        seen = learn.fact("used", lambda: (factor.counts()[:learnt] > 0) | logical, operator.or_)
         levels = [level for level, one in zip(factor.levels, seen.tolist(), strict=False) if one]
         if len(levels) == len(factor.levels):
             return factor

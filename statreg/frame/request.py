@@ -1,4 +1,4 @@
-"""What the user asked for: a model, a formula, data and options, frozen so it can be asked again."""
+"""What the user asked for: a model, formula, data and options, frozen to be asked again."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -65,7 +65,7 @@ def open_request(model: Callable[..., Any], formula: str, data: Any, **options: 
 
 
 def _frozen(value: Any) -> Any:
-    containers = list | dict | np.ndarray | pd.Series | pd.DataFrame
+    containers = (list, dict, np.ndarray, pd.Series, pd.DataFrame)
     return copy.deepcopy(value) if isinstance(value, containers) else value
 
 

@@ -4,7 +4,7 @@ import abc
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from statreg.errors import check_memory
 from statreg.formula.terms import Terms
 from statreg.formula.values import Value, take
 from statreg.frame.design import Design, Variable, lay_out
-from statreg.frame.table import Table
+from statreg.frame.table import Table, headings
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.matrix import Matrix
 
@@ -78,10 +78,12 @@ class Rows(abc.ABC):
         function: Callable[[Block], Array],
         names: str | Sequence[str] | None = None,
         levels: Sequence[Any] | None = None,
+        flagged: bool = False,
     ) -> Any:
         """Results under the data's labels: a Series, or a frame if there are several `names`.
 
-        With `levels`, the function gives codes and the Series is categorical.
+        With `levels`, the function gives codes and the Series is categorical. If `flagged`, the
+        frame's last column is boolean.
         """
 
     @abc.abstractmethod
@@ -177,6 +179,7 @@ class Frame(Rows):
         function: Callable[[Block], Array],
         names: str | Sequence[str] | None = None,
         levels: Sequence[Any] | None = None,
+        flagged: bool = False,
     ) -> Any:
         found: Any = self.collect(function)
         index = self.table.frame.index if self.padded else self.index
@@ -187,7 +190,10 @@ class Frame(Rows):
             )
             found[self.kept] = present
         if names is not None and not isinstance(names, str):
-            return pd.DataFrame(found, index=index, columns=list(names), copy=False)
+            table = pd.DataFrame(found, index=index, columns=headings(names), copy=False)
+            if flagged:
+                table.isetitem(len(names) - 1, found[:, -1] != 0)
+            return table
         if levels is not None:
             found = pd.Categorical.from_codes(found, pd.Index(levels))
         return pd.Series(found, index=index, name=names, copy=False)
@@ -208,7 +214,10 @@ class Frame(Rows):
         return self
 
     def with_design(self, design: Design) -> "Frame":
-        return replace(self, design=design, whole=self.whole and self.whole.with_design(design))
+        changed = object.__new__(type(self))  # Quicker than `replace`, and keeps what is cached.
+        whole = self.whole and self.whole.with_design(design)
+        changed.__dict__.update(self.__dict__, design=design, whole=whole)
+        return changed
 
     def with_weightless(self) -> "Frame":
         return self.whole or self

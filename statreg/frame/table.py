@@ -1,6 +1,7 @@
 """A snapshot of the user's data, which hands out columns as the formula language's values."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ class Table:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.n = len(frame)
-        labels = frame.columns.tolist()
+        labels = np.asarray(frame.columns, dtype=object).tolist()
         self.names = tuple(map(str, labels))
         self._labels = dict(zip(self.names, labels, strict=True))
+        if isinstance(frame.columns.dtype, pd.StringDtype):
+            frame.columns = _object_index(self.names).view()  # Arrow's strings are slow to look up.
         self._columns: dict[str, Value] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -92,14 +95,30 @@ def as_table(data: Any) -> Table:
     )
 
 
+def headings(names: Sequence[str]) -> "pd.Index[Any]":
+    """Labels for a result. Making an index of strings costs more than a classroom fit does."""
+    fresh: pd.Index[Any] = _headings(tuple(names)).view()
+    return fresh
+
+
+@functools.lru_cache(maxsize=64)
+def _headings(names: tuple[str, ...]) -> Any:
+    return pd.Index(names)
+
+
+@functools.lru_cache(maxsize=64)
+def _object_index(names: tuple[str, ...]) -> Any:
+    return pd.Index(names, dtype=object)
+
+
 def _convert(series: Any, name: str) -> Value:
     dtype = series.dtype
+    if dtype.kind == "f" and isinstance(dtype, np.dtype):
+        return series.values.astype(float, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
-        made = labelled_factor(series.array.codes, dtype.categories.tolist())
+        made = labelled_factor(series.array.codes, np.asarray(dtype.categories, dtype=object))
         return Factor(made.codes, made.levels, bool(dtype.ordered))
     kind = dtype.kind
-    if kind == "f" and isinstance(dtype, np.dtype):
-        return series.values.astype(float, copy=False)
     if kind == "O" and not isinstance(dtype, pd.StringDtype):
         series = _from_objects(series)
         kind = series.dtype.kind
@@ -107,7 +126,7 @@ def _convert(series: Any, name: str) -> Value:
         plain = isinstance(series.dtype, np.dtype)
         numbers = series.values.astype(float) if plain else series.to_numpy(float, na_value=np.nan)
         if kind in "iu" and np.fmax.reduce(np.abs(numbers), initial=0) >= 2**53:
-            return Labelled(numbers, series.array, "numbers")
+            return Labelled(numbers, pd.Index(series), "numbers")
         return Logical(numbers) if kind == "b" else numbers
     if kind == "M":
         moments = pd.DatetimeIndex(series)
@@ -122,7 +141,7 @@ def _convert(series: Any, name: str) -> Value:
         codes, found = series.array.factorize()
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"The column {name!r} holds lists or other containers.") from error
-    return labelled_factor(codes, found.tolist(), text=True)
+    return labelled_factor(codes, np.asarray(found, dtype=object), text=True)
 
 
 def _from_objects(series: Any) -> Any:

@@ -158,11 +158,6 @@ def coefficient_pull(model: Linearisation, kept: Array, scaled: bool) -> Array:
 def is_influential(measures: Array, rank: int, df_residual: float) -> Array:
     """R's cut-offs, on the columns DFBETAS..., DFFITS, COVRATIO, Cook's distance, leverage."""
     share = rank / np.float64(df_residual)
-    flags: Array = (
-        (np.abs(measures[:, :-4]) > 1).any(axis=1)
-        | (np.abs(measures[:, -4]) > 3 * np.sqrt(share))
-        | (np.abs(1 - measures[:, -3]) > 3 * share)
-        | (measures[:, -2] > special.fdtri(rank, df_residual, 0.5))
-        | (measures[:, -1] > 3 * rank / (rank + df_residual))
-    )
-    return flags
+    median = special.fdtri(rank, df_residual, 0.5)
+    limits = [1] * rank + [3 * share**0.5, 1 + 3 * share, median, 3 * rank / (rank + df_residual)]
+    return np.asarray((np.abs(measures) > limits).any(axis=1) | (measures[:, -3] < 1 - 3 * share))

@@ -36,7 +36,7 @@ def pca(
     subset: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> "PcaFit":
-    """Find the principal components of the correlation matrix, or with `scale=False` the covariance.
+    """Find the principal components of the correlations, or with `scale=False` the covariances.
 
     `components` keeps that many, or as many as explain that share of the variance. `weights` are
     frequencies. Each component's largest loading is positive.

@@ -77,10 +77,19 @@ class Damping:
     def __init__(self) -> None:
         self.damping = 0.0
         self.scale: Array | float = 0.0
+        self.last: tuple[Array, Array] | None = None
 
     def __call__(self, point: Array, local: Local) -> Iterator[Array]:
         self.damping = self.damping / 10 if self.damping > 1e-12 else 0.0
+        last, self.last = self.last, (point, local.step)
         if self.damping == 0:
+            if last is not None and local.decrement < 1e-2 * local.value:
+                # With residuals left, Gauss-Newton converges only linearly; a secant speeds it up.
+                change = local.step - last[1]
+                moved = local.r @ change
+                share = (moved @ local.effects) / (moved @ moved)
+                if abs(share) < 20:
+                    yield local.step - share * (point - last[0] + change)
             yield local.step
             self.damping = 1e-4
         self.scale = np.maximum(self.scale, norms(local.r, axis=0))

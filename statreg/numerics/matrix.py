@@ -57,11 +57,9 @@ class RowNorms:
         self._compressed: tuple[Array, Array, Array] | None = None
 
     def __call__(self, x: "Matrix") -> Array:
-        lengths: Array
         if x.indicators is None:
             rotated = self.root.T @ x.dense.T
-            lengths = np.einsum("ij,ij->j", rotated, rotated)
-            return lengths
+            return np.asarray(np.einsum("ij,ij->j", rotated, rotated))
         if self._compressed is None:
             # Rotate L so that the dense columns reach only its first few directions.
             dense, by_code = x.indicators.split(self.root)
@@ -71,8 +69,7 @@ class RowNorms:
             self._compressed = dense @ basis, shared, np.einsum("ij,ij->i", rest, rest)
         dense, shared, own = self._compressed
         rotated = x.dense @ dense + shared.take(x.codes, axis=0)
-        lengths = np.einsum("ij,ij->i", rotated, rotated) + own.take(x.codes)
-        return lengths
+        return np.asarray(np.einsum("ij,ij->i", rotated, rotated) + own.take(x.codes))
 
 
 _NO_CODES = np.empty(0, dtype=np.intp)

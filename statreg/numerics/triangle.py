@@ -85,7 +85,7 @@ def upper_factor(matrix: Array) -> Array:
     size = min(matrix.shape)
     if size == 0:
         return matrix[:0]
-    packed = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
+    packed: Array = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
     return np.triu(packed[:size])
 
 
@@ -95,12 +95,12 @@ def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
     if failed:
         return None
     inverse = invert_triangle(r)
-    squared = inverse * inverse
-    inflation = (squared[:, :-1].sum(axis=1) * squares).tolist()
+    sizes, left = squares.tolist(), inverse[:, :-1]
+    inflation = map(operator.mul, np.einsum("ij,ij->i", left, left).tolist(), sizes)
     accurate = (
-        all(one < _MOST_INFLATION for one in inflation)
-        and squared[-1, -1] * squares[-1] < _MOST_RESPONSE_INFLATION
-        and min(squares.tolist()) > 1e-280
+        1e-280 < min(sizes) <= sum(sizes) < 1e280
+        and max(inflation) < _MOST_INFLATION
+        and sizes[-1] < _MOST_RESPONSE_INFLATION * r.item(-1, -1) ** 2
     )
     return (r, inverse) if accurate else None
 

@@ -55,12 +55,12 @@ def _tabulated(columns: Grid, form: str) -> str:
 
 def _markdown_escape(text: str) -> str:
     # Entities, where a backslash is not honoured by every reader or inside every table.
-    text = re.sub(r"[&<|$]", lambda mark: _ENTITIES[mark.group()], text)
-    text = re.sub(r"[\\`*_\[\]~^>@]|#(?!\d+;)|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+    text = re.sub(r"[&<|]", lambda mark: _ENTITIES[mark.group()], text)
+    text = re.sub(r"[\\`*_\[\]~^>@$]|#(?!\d+;)|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
     return re.sub(r"^(\s*\d*)([-+.)])(?=\s)", r"\1\\\2", text)
 
 
-_ENTITIES = {"&": "&amp;", "<": "&lt;", "|": "&#124;", "$": "\\$"}
+_ENTITIES = {"&": "&amp;", "<": "&lt;", "|": "&#124;"}
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},  # After a row's end these would be its arguments.

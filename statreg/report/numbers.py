@@ -92,7 +92,7 @@ def sentence(line: Line) -> str:
         if isinstance(piece, int):
             piece = f"{piece:,}"
         elif not isinstance(piece, str):
-            value, style = piece if isinstance(piece, Figure) else (piece, "measure")
+            value, style = piece if isinstance(piece, Figure) else Figure(piece)
             piece = cells(Column("", [value], style))[0]
         pieces.append(piece)
     return "".join(pieces)

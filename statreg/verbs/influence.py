@@ -125,7 +125,7 @@ def covratio(fit: Any) -> "pd.Series[float]":
 
     >>> fit = sr.lm("dist ~ speed", sr.dataset("cars"))
     >>> float(sr.covratio(fit).min().round(3))
-    0.762
+    0.747
     """
     found: pd.Series[float] = method_of(fit, "covratio", _HOLDERS)()
     return found

@@ -13,15 +13,15 @@ from statreg.errors import (
     DataError,
     FitError,
     FormulaError,
+    StatregError,
     check_choice,
     check_memory,
     public,
-    StatregError,
 )
 from statreg.fit.least_squares import estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
 from statreg.fit.sections import measures_section, notes_section
-from statreg.fit.wald import Wald, coefficient_table, table_frame
+from statreg.fit.wald import TermTest, Wald, coefficient_table, table_frame
 from statreg.formula.values import shown
 from statreg.frame.design import Variable
 from statreg.frame.recipe import model_rows
@@ -146,6 +146,10 @@ class MultinomialFit(Wald, Likelihood, Model):
             else np.kron(np.eye(len(others)), columns.null_space),
         )
 
+    @property
+    def term_test(self) -> TermTest:
+        return "likelihood"
+
     def coefficient_keys(self) -> dict[str, Sequence[Any]]:
         names, others = self.rows.design.names, self.classes[1:]
         return {"class": [one for one in others for _ in names], "term": names * len(others)}
@@ -257,7 +261,7 @@ class MultinomialFit(Wald, Likelihood, Model):
             for place, one in enumerate(self.classes[1:])
         ]
         confusion = self.confusion_matrix()
-        sections = [
+        sections: list[Section] = [
             self.rows_section(),
             *tables,
             measures_section(figures, ("deviance", "loglik", "aic", "bic")),

@@ -79,7 +79,7 @@ def _fit(request: Request, rows: Rows, curve: Curve, candidates: list[Array]) ->
     best = min(runs, key=lambda run: (not run.converged, run.local.value))
     solution = solve(best.local.state)
     if solution.rank < len(curve.names):
-        tangled = [curve.names[place] for place in solution.null_space.any(axis=1).nonzero()[0]]
+        tangled = [curve.names[place] for place in np.flatnonzero(solution.null_space.any(axis=1))]
         raise FitError(f"The data cannot tell the effects of {listing(tangled)} apart.")
     if not best.converged:
         raise FitError(f"The estimates of {listing(curve.names)} did not converge. Try start=.")

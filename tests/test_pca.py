@@ -1,0 +1,54 @@
+"""Principal components against R."""
+
+import numpy as np
+import pytest
+from support import close, reference
+
+import statreg as sr
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_against_r(scale):
+    data, expected = sr.dataset("savings"), reference("core")[f"pca {str(scale).upper()}"]
+    fit = sr.estimate("~ .", data, scale=scale)
+    np.testing.assert_allclose(fit.eigenvalues, expected["eigenvalues"], rtol=1e-10)
+    close(fit.loadings.abs(), expected["loadings"])
+    close(fit.scores.head(6).abs(), expected["scores"])
+    close(fit.predict(data.head(2)), fit.scores.head(2))
+    assert (fit.loadings.max() == fit.loadings.abs().max()).all()
+
+
+def test_more_columns_than_rows():
+    fit, expected = sr.pca("~ .", sr.dataset("mtcars").head(6)), reference("core")["pca wide"]
+    close(fit.eigenvalues, expected["eigenvalues"])
+    close(fit.scores.iloc[:, :5].abs(), expected["scores"])
+    assert "Loadings" in str(fit.summary())
+
+
+def test_components_by_count_or_share():
+    iris = sr.dataset("iris")
+    kept = [
+        sr.pca("~ . - Species", iris, components=one).scores.shape[1]
+        for one in (1, 0.95, 0.96, 1.0)
+    ]
+    assert kept == [1, 2, 3, 4]
+
+
+def test_weights_are_frequencies_and_a_shift_changes_nothing():
+    data = sr.dataset("trees")
+    counts = np.arange(31) % 3 + 1
+    shifted = sr.pca("~ .", data.assign(Height=data.Height + 1e9), weights=counts)
+    close(shifted.loadings, sr.pca("~ .", data.loc[data.index.repeat(counts)]).loadings)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("~ .", "- Species"),
+        ("Sepal.Width ~ Petal.Width", "no response"),
+        ("~ Sepal.Width + I(0*Sepal.Width + 0.1)", "does not vary"),
+    ],
+)
+def test_errors_name_the_cause(formula, message):
+    with pytest.raises(sr.StatregError, match=message):
+        sr.pca(formula, sr.dataset("iris"))
