@@ -1,11 +1,14 @@
 """The class that every model's fit derives from."""
 
+from statreg.analysis.inference_methods import InferenceMethods
+from statreg.analysis.term_methods import TermMethods
 from statreg.errors import FormulaError
 from statreg.fit.base import Fit
 from statreg.frame.request import Request
+from statreg.plots.methods import PlotMethods
 
 
-class Model(Fit):
+class Model(TermMethods, InferenceMethods, PlotMethods, Fit):
     """A fit, with the verbs of the layers above `Fit` as its methods."""
 
 

@@ -1,0 +1,5 @@
+"""The verbs on terms and nested models, as methods."""
+
+
+class TermMethods:
+    """Binds each verb as a method of every fit."""

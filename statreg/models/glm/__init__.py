@@ -1,0 +1,3 @@
+"""Generalised linear models."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Quantile regression."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Local regression and smoothing splines."""
+
+__all__: list[str] = []

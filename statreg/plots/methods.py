@@ -1,0 +1,5 @@
+"""Plotting, as a method."""
+
+
+class PlotMethods:
+    """Binds `plot` as a method of every fit."""

@@ -1,0 +1,3 @@
+"""Verbs for marginal means, tests and resampling."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The verb that draws."""
+
+__all__: list[str] = []

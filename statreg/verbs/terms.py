@@ -1,0 +1,3 @@
+"""Verbs that test, select and compare terms and models."""
+
+__all__: list[str] = []
