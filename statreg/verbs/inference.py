@@ -1,3 +1,8 @@
 """Verbs for marginal means, tests and resampling."""
 
-__all__: list[str] = []
+from statreg.analysis.hypotheses import delta_method, linear_hypothesis
+
+__all__ = [
+    "delta_method",
+    "linear_hypothesis",
+]
