@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import EPSILON, Array, scattered
+from statreg.numerics.least_squares import solve
+from statreg.numerics.triangle import upper_factor
 
-_TOLERANCE = 1e-8
+# Margins are those of rows of unit length, along directions within the unit cube.
+_TIED = 1e-9
+_STRICT = 1e-8
+_MOST_CONDITION = 1e3
 
 
 class Separation(NamedTuple):
@@ -32,51 +37,159 @@ def proves_overlap(information: Array, decrement: float, least_weight: float = 1
     no linear predictor by as much as 1/2, the linearised probabilities stay positive and solve
     the score equations exactly, which rules out any separating direction (Stiemke's lemma).
     """
-    weakest = float(np.linalg.eigvalsh(information)[0])
+    if not np.isfinite(information).all():
+        return False
+    weakest = float(np.linalg.eigvalsh(information).min(initial=np.inf))
     return weakest > 1e-10 and decrement < 1e-3 * weakest * least_weight
 
 
-def find_separation(x: Array, classes: Array, count: int) -> Separation | None:
-    """Decide by linear programming; None if the classes overlap. `x` is well conditioned.
+def find_separation(
+    x: Array, classes: Array, count: int, maximal: bool = True
+) -> Separation | None:
+    """Decide by linear programming; None if the classes overlap.
 
-    Constraints enter only when violated, so the programme stays small however many rows there are.
+    `x` may be badly scaled or collinear, and is best given as the formula has it: exact zeros and
+    ties then stay exact, and the programme sparse. Unless `maximal`, the first separating
+    direction is returned, which may leave some strict pairs unmarked.
     """
-    from scipy.optimize import linprog
-
-    rows, width = x.shape
-    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
-    x = x / np.where(lengths > 0, lengths, 1.0)[:, None]
-    seen = np.eye(count)[classes]
-    pending = seen == 0
-    total = np.zeros((width, count))
-    constraints = np.empty((0, width * (count - 1)))
-    while pending.any():
-        gain = (x.T @ (seen * pending.sum(axis=1, keepdims=True) - pending))[:, 1:].ravel()
-        while True:
-            result = linprog(
-                -gain / max(np.abs(gain).max(), 1.0),
-                A_ub=-constraints,
-                b_ub=np.zeros(len(constraints)),
-                bounds=(-1, 1),
-                options={"primal_feasibility_tolerance": 1e-10, "presolve": False},
-            )
-            if result.x is None:
-                raise FitError(f"The test for separated classes failed: {result.message}")
-            direction = np.column_stack([np.zeros(width), result.x.reshape(width, count - 1)])
-            scores = x @ direction
-            margins = scores[np.arange(rows), classes][:, None] - scores
-            violated = np.flatnonzero(margins < -_TOLERANCE / 10)
-            if not len(violated):
-                break
-            worst = violated[np.argsort(margins.ravel()[violated])[: 100 + 5 * len(gain)]]
-            row, rival = np.divmod(worst, count)
-            signs = (seen[row] - np.eye(count)[rival])[:, 1:]
-            added = (x[row][:, :, None] * signs[:, None, :]).reshape(len(row), -1)
-            constraints = np.vstack([constraints, added])
-        gained = pending & (margins > _TOLERANCE)
+    programme = _Programme(x, classes, count)
+    rivals = classes[:, None] != np.arange(count)
+    pending, total = rivals.copy(), np.zeros((programme.width, count))
+    # Each round gains a dimension of the cone of separating directions, so there are few.
+    while programme.width and pending.any():
+        direction, margins = programme.widen(pending)
+        gained = pending & (margins > np.maximum(_STRICT, 1e3 * programme.noise))
         if not gained.any():
             break
         pending &= ~gained
         total += direction
-    strict = (seen == 0) & ~pending
-    return Separation(total, strict) if strict.any() else None
+        if not maximal:
+            break
+    strict = rivals & ~pending
+    return Separation(programme.basis @ total, strict) if strict.any() else None
+
+
+def pinned_columns(x: Array, classes: Array, strict: Array) -> Array:
+    """Which columns keep finite coefficients in every class: the tied pairs determine them."""
+    width, count = x.shape[1], strict.shape[1]
+    x, shift = _standardised(x)
+    factor = np.zeros((1, width * (count - 1) + 1))
+    for own in range(count):
+        for rival in range(count):
+            tied = (classes == own) & ~strict[:, rival]
+            if rival != own and tied.any():
+                signs = (np.arange(1, count) == own) * 1.0 - (np.arange(1, count) == rival)
+                added = np.pad(np.kron(signs, upper_factor(x[tied])), ((0, 0), (0, 1)))
+                factor = np.vstack([factor, added])
+        factor = upper_factor(factor)
+    free = solve(factor).null_space.reshape(count - 1, width, -1)
+    moved = np.abs(shift @ free) > 1e-9 * (np.abs(shift) @ np.abs(free))
+    pinned: Array = ~moved.any(axis=(0, 2))
+    return pinned
+
+
+def _standardised(x: Array) -> tuple[Array, Array]:
+    """The columns about their medians, at a typical size of 1, and the matrix that does that."""
+    ordered = np.sort(x[scattered(len(x), 501)], axis=0)
+    middle, shift = ordered[(len(ordered) - 1) // 2].copy(), np.eye(x.shape[1])
+    if x.size and (x[:, 0] == 1).all():
+        middle[0] = 0.0
+    else:
+        middle[:] = 0.0
+    shift[:1] -= middle
+    x = x - middle
+    sizes = np.ones(x.shape[1])
+    for place, spread in enumerate(np.abs(ordered - middle).T):
+        spread = spread[spread > 0] if spread.any() else np.abs(x[:, place]).max(keepdims=True)
+        sizes[place] = np.sort(spread)[(len(spread) - 1) // 2] or 1.0
+    scales = np.ldexp(1.0, -np.frexp(sizes)[1] + 1)  # Powers of two, which cost no rounding.
+    x *= scales
+    return x, shift * scales
+
+
+def _lengths(x: Array) -> Array:
+    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))[:, None]
+    return np.where(lengths > 0, lengths, 1.0)
+
+
+class _Programme:
+    """The constraints that each row's own class scores no less than any rival.
+
+    They enter only when violated, so the programme stays small however many rows there are.
+    """
+
+    def __init__(self, x: Array, classes: Array, count: int) -> None:
+        x, self.basis = _standardised(x)
+        x /= _lengths(x)
+        self.noise = np.zeros((len(x), 1))
+        sizes = _lengths(x.T)
+        spectrum = np.linalg.eigvalsh(x.T @ x / sizes / sizes.T)
+        if len(spectrum) and spectrum[0] * _MOST_CONDITION**2 <= spectrum[-1]:
+            solution = solve(upper_factor(np.pad(x, ((0, 0), (0, 1)))))
+            root = np.eye(x.shape[1])[:, solution.kept]
+            scaled = solution.r / sizes[solution.kept].T
+            if solution.rank and np.linalg.cond(scaled) > _MOST_CONDITION:
+                root = solution.root
+            rounding, x = 4 * EPSILON * (np.abs(x) @ np.abs(root).sum(axis=1))[:, None], x @ root
+            lengths = _lengths(x)
+            x, self.noise, self.basis = x / lengths, rounding / lengths, self.basis @ root
+        self.x, self.classes, self.count, self.width = x, classes, count, x.shape[1]
+        self.active = np.zeros((len(x), count), dtype=bool)
+        # Equal rows get equal keys, so that a thousand copies of one do not crowd out the rest.
+        self.keys = x @ np.sin(np.arange(1.0, self.width + 1) ** 2) + np.pi * classes
+
+    def widen(self, pending: Array) -> tuple[Array, Array]:
+        """The direction that hurts no pair and most helps the `pending` ones, and its margins."""
+        pulls, own = -1.0 * pending, (np.arange(len(self.x)), self.classes)
+        pulls[own] = pending.sum(axis=1)
+        gain = (pulls.T @ self.x)[1:].ravel()
+        while True:
+            direction = self._solve(gain / max(np.abs(gain).max(), 1.0))
+            scores = self.x @ direction
+            margins = scores[own][:, None] - scores
+            # An active constraint holds to the solver's accuracy, and never enters twice.
+            violated = np.flatnonzero((margins < -_TIED - self.noise) & ~self.active)
+            if not len(violated):
+                return direction, margins
+            most = 50 + 2 * len(gain)
+            depths = margins.ravel()[violated]
+            worst = np.argpartition(depths, min(most, len(depths) - 1))[:most]
+            chosen = violated[np.union1d(worst, scattered(len(violated), most))]
+            row, rival = np.divmod(chosen, self.count)
+            distinct = np.unique(self.keys[row] + np.e * rival, return_index=True)[1]
+            self.active[row[distinct], rival[distinct]] = True
+
+    def _solve(self, gain: Array) -> Array:
+        from scipy import optimize, sparse
+
+        row, rival = self.active.nonzero()
+        entries = sparse.coo_array(self.x[row])
+        pair, column = entries.row, entries.col
+        blocks = np.concatenate([rival[pair], self.classes[row][pair]])
+        losses = sparse.csc_array(
+            (
+                np.concatenate([entries.data, -entries.data]),
+                (np.tile(pair, 2), blocks * self.width + np.tile(column, 2)),
+            ),
+            shape=(len(row), self.count * self.width),
+        )[:, self.width :]
+        for method, accuracy in (("highs-ds", 1e-10), ("highs-ipm", 1e-10), ("highs-ds", _TIED)):
+            result = optimize.linprog(
+                -gain,
+                A_ub=losses,
+                b_ub=self.noise[row, 0],
+                bounds=(-1, 1),
+                method=method,
+                options={
+                    "primal_feasibility_tolerance": accuracy,
+                    "dual_feasibility_tolerance": 10 * accuracy,
+                    "presolve": False,
+                    "maxiter": 1000 + 50 * (len(row) + len(gain)),
+                },
+            )
+            if result.success and (losses @ result.x <= _STRICT + self.noise[row, 0]).all():
+                return np.vstack([np.zeros(self.width), result.x.reshape(-1, self.width)]).T
+        raise FitError(
+            "Whether the classes are separated could not be decided: the columns are too nearly "
+            "collinear. Use fewer terms, or method='hidden'."
+        )

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.confusion import ConfusionMatrix, tally
+from statreg.analysis.classifier import Classifier
+from statreg.analysis.confusion import tally
 from statreg.errors import (
     DataError,
     FitError,
@@ -21,7 +22,7 @@ from statreg.errors import (
 from statreg.fit.least_squares import estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
 from statreg.fit.sections import measures_section, notes_section
-from statreg.fit.wald import TermTest, Wald, coefficient_table, table_frame
+from statreg.fit.wald import TermTest, coefficient_table, table_frame
 from statreg.formula.values import shown
 from statreg.frame.design import Variable
 from statreg.frame.recipe import model_rows
@@ -116,7 +117,7 @@ def _fit(request: Request, rows: Rows) -> "MultinomialFit":
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialFit(Wald, Likelihood, Model):
+class MultinomialFit(Classifier, Likelihood, Model):
     """The result of `multinom`. `slopes` and `root` are by class, in working coordinates."""
 
     title = "Multinomial logistic model"
@@ -215,11 +216,24 @@ class MultinomialFit(Wald, Likelihood, Model):
             lambda block: seen[block.y] - np.exp(self._logs(block)).T, self.classes
         )
 
-    @public
-    def confusion_matrix(self, new: Any = None) -> ConfusionMatrix:
-        """Observed against predicted classes, on the training rows or on `new` ones."""
-        scored = self._training if new is None else self._score(self.rows.read(new, response=True))
-        return ConfusionMatrix(self.classes, scored[1], apparent=new is None)
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.classes
+
+    def class_counts(self, block: Block) -> Array:
+        seen: Array = np.eye(len(self.classes)).take(block.y, axis=1)
+        return seen if block.weights is None else seen * block.weights
+
+    def class_probabilities(self, block: Block) -> Array:
+        return np.asarray(np.exp(self._logs(block)))
+
+    @property
+    def overlap_proven(self) -> bool:
+        return self.method == "ml"
+
+    def separable_columns(self) -> tuple[Array, Sequence[str]]:
+        x = self.rows.in_memory().collect(lambda block: block.matrix().full())
+        return x, self.rows.design.names
 
     def figures(self) -> dict[str, Any]:
         return {**self.likelihood_figures(), "deviance": self.deviance(), "nobs": self.nobs()}
