@@ -1,3 +1,5 @@
 """Quantile regression."""
 
-__all__: list[str] = []
+from statreg.models.rq.model import rq
+
+__all__ = ["rq"]

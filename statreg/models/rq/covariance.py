@@ -1,0 +1,151 @@
+"""The joint covariance of the coefficients of one or several quantiles, in three ways."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from statreg.models.rq.problem import Problem, weighted_triangle
+from statreg.numerics.arrays import Array
+from statreg.numerics.least_squares import solve
+from statreg.numerics.quantile import CheckLoss, Vertex
+from statreg.numerics.triangle import upper_factor
+
+# A row that a resample leaves out keeps a trace of weight, so that a rare level stays estimable.
+_ABSENT = 1e-7
+_NORMAL_975 = float(special.ndtri(0.975))
+
+
+class Spread(NamedTuple):
+    """A root of one quantile's covariance, in working coordinates.
+
+    The roots of several quantiles, stacked, are a root of their joint covariance. `blind` has a
+    column for each direction in which the data show no variance; `crossed` counts the rows at
+    which the density came out negative.
+    """
+
+    root: Array
+    blind: Array
+    crossed: int = 0
+
+
+def bandwidth(tau: float, n: int) -> float:
+    """Hall and Sheather's half-width, in tau, for a difference quotient of the quantiles."""
+    square = float(special.ndtri(tau)) ** 2
+    shape = 1.5 * math.exp(-square) / (2 * math.pi) / (2 * square + 1)
+    return float((_NORMAL_975**2 * shape / n) ** (1 / 3))
+
+
+def sandwiches(
+    problem: Problem, taus: Sequence[float], vertices: Sequence[Vertex], se: str
+) -> list[Spread]:
+    """The "nid" or "iid" covariances, which across quantiles are those of a Brownian bridge."""
+    frame, columns = problem.frame, problem.columns
+    weights = None if frame.weights is None else frame.weights / frame.weights.max()
+    # The root of X'W²X, with a column for each of the design's, which aliasing makes singular.
+    if weights is None:
+        meat = np.zeros((columns.rank, len(columns.root)))
+        meat[:, columns.kept] = columns.r
+    else:
+        meat = weighted_triangle(frame, weights**2).r[:, :-1]
+    each = _local_density if se == "nid" else _common_density
+    spreads = [
+        each(problem, tau, vertex, weights, meat)
+        for tau, vertex in zip(taus, vertices, strict=True)
+    ]
+    size = max(spread.root.shape[1] for spread in spreads)
+    # The bridge at tau is (1 - tau) times a Brownian motion at the odds of tau.
+    odds = [0.0, *(tau / (1 - tau) for tau in taus)]
+    for place, (tau, spread) in enumerate(zip(taus, spreads, strict=True)):
+        root = np.zeros((len(spread.root), len(taus), size))
+        for step in range(place + 1):
+            factor = (1 - tau) * math.sqrt(odds[step + 1] - odds[step])
+            root[:, step, : spread.root.shape[1]] = factor * spread.root
+        spreads[place] = spread._replace(root=root.reshape(len(root), -1))
+    return spreads
+
+
+def _local_density(
+    problem: Problem, tau: float, vertex: Vertex, weights: Array | None, meat: Array
+) -> Spread:
+    """Hendricks and Koenker's sandwich: each row's density is from the gap between two planes."""
+    frame, loss, kept = problem.frame, problem.loss, problem.columns.kept
+    half = bandwidth(tau, frame.n)
+    while tau - half <= 0 or tau + half >= 1:
+        half /= 2
+    low, high = loss.minimise(tau - half, vertex), loss.minimise(tau + half, vertex)
+    gaps = loss.x @ (high.coef - low.coef)
+    unit = float(abs(gaps).max())
+    # Where the planes meet, the gap is rounding. Only a gap this small needs the closer look.
+    if abs(gaps).min() <= 1e-7 * (unit + abs(loss.y[low.basis]).max()):
+        gaps[abs(gaps) <= loss.rounding(low) + loss.rounding(high)] = 0.0
+    density = np.where(gaps > 0, unit / gaps, 0.0)
+    bread = solve(
+        weighted_triangle(frame, density if weights is None else density * weights),
+        frame.design.centre,
+    )
+    blind = bread.null_space[:, :0]
+    if bread.rank < len(kept):
+        skipped = np.setdiff1d(np.arange(len(bread.root)), bread.kept)
+        blind = bread.null_space[:, np.isin(skipped, kept)]
+        # The rows that only those directions reach tell nothing about the other coefficients.
+        seen = frame.collect(lambda block: clear_of(block.matrix().full(), blind))
+        meat = weighted_triangle(frame, seen * (1.0 if weights is None else weights**2)).r[:, :-1]
+    root = bread.root @ (meat @ bread.root).T * (unit / (2 * half))
+    return Spread(root, blind, int(np.count_nonzero(gaps < 0)))
+
+
+def clear_of(x: Array, blind: Array) -> Array:
+    """Which rows of `x` have no part in any of the `blind` directions."""
+    return np.asarray((abs(x @ blind) <= 1e-7 * (abs(x) @ abs(blind))).all(axis=1))
+
+
+def _common_density(
+    problem: Problem, tau: float, vertex: Vertex, weights: Array | None, meat: Array
+) -> Spread:
+    """Koenker and Bassett's: one density, from the slope of the sorted residuals nearest zero."""
+    n, columns = problem.frame.n, problem.columns
+    residuals = vertex.residuals if weights is None else vertex.residuals * weights
+    residuals = residuals[abs(vertex.residuals) > problem.loss.rounding(vertex)]
+    count = max(columns.rank + 1, math.ceil(n * bandwidth(tau, n))) + 1
+    nearest = np.sort(residuals[abs(residuals).argsort(kind="stable")[:count]])
+    sparsity = 0.0
+    if len(nearest) > 1 and nearest[-1] - nearest[0] > 1e-9 * abs(nearest).max():
+        ranks = np.arange(len(nearest)) - (len(nearest) - 1) / 2
+        x = np.column_stack([np.full(len(ranks), len(ranks) ** -0.5), ranks / math.hypot(*ranks)])
+        first, last = np.sort(CheckLoss(x, nearest).minimise(0.5).basis)
+        if nearest[last] - nearest[first] > 1e-9 * abs(nearest).max():
+            sparsity = (nearest[last] - nearest[first]) / (last - first) * (n - columns.rank)
+    root = np.zeros((len(columns.root), columns.rank))
+    if not sparsity:
+        return Spread(root, np.eye(len(root))[:, columns.kept])
+    root[columns.kept] = np.linalg.inv(upper_factor(meat[:, columns.kept]))
+    return Spread(sparsity * root, root[:, :0])
+
+
+def resampled(
+    problem: Problem,
+    taus: Sequence[float],
+    vertices: Sequence[Vertex],
+    count: int,
+    seed: int | None,
+) -> list[Spread]:
+    """The covariance of the coefficients over resamples of the rows, shared by the quantiles."""
+    frame, random = problem.frame, np.random.default_rng(seed)
+    draws = np.empty((count, len(taus), len(problem.columns.root)))
+    for draw in draws:
+        times = np.bincount(random.integers(frame.n, size=frame.n), minlength=frame.n)
+        weights = np.maximum(times, _ABSENT) * (1.0 if frame.weights is None else frame.weights)
+        loss = problem.loss.weighted(weights)
+        for place, (tau, vertex) in enumerate(zip(taus, vertices, strict=True)):
+            draw[place] = problem.coefficients(loss.minimise(tau, vertex).basis)
+    flat = draws.reshape(count, -1)
+    deviations = flat - flat.mean(axis=0)
+    still = abs(deviations).max(axis=0) <= 1e-13 * abs(flat).max(axis=0)
+    root = upper_factor(np.where(still, 0.0, deviations)).T / math.sqrt(count - 1)
+    # A coefficient that ties hold in place has no measurable error, which is not an error of zero.
+    kept = np.isin(np.arange(draws.shape[2]), problem.columns.kept)
+    parts = zip(np.split(root, len(taus)), np.split(still, len(taus)), strict=True)
+    return [Spread(part, np.eye(len(part))[:, fixed & kept]) for part, fixed in parts]

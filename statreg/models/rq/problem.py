@@ -1,0 +1,76 @@
+"""From a model's rows to the solver's well-scaled arrays, and from a vertex to coefficients."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.errors import FormulaError, check_memory
+from statreg.frame.rows import Frame, Rows
+from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.least_squares import Solution
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.quantile import CheckLoss, Vertex
+from statreg.numerics.triangle import Piece, Triangle, triangle, upper_factor
+
+_MOST_DENSE = 200_000
+
+
+def weighted_triangle(rows: Rows, weights: Array | None) -> Triangle:
+    """The triangle of the design alone, under any weights."""
+    return triangle(
+        rows,
+        lambda block: Piece(block.matrix(), 0.0, None if weights is None else weights[block.rows]),
+        response=False,
+    )
+
+
+class Problem:
+    """The arrays of a quantile regression. They are as large as the data."""
+
+    def __init__(self, frame: Frame, columns: Solution) -> None:
+        if not columns.rank:
+            raise FormulaError("rq() needs at least an intercept.")
+        check_memory(3 * frame.n * frame.design.dense_width, "The design of this rq() model")
+        self.frame, self.columns = frame, columns
+        block = frame.block()
+        self.matrix = block.matrix()
+        y = block.y if block.offset is None else block.y - block.offset
+        # A response far from zero would spend the residuals' digits on its level.
+        self.level = 0.0
+        if frame.design.terms.intercept:
+            self.level = np.partition(y, frame.n // 2).item(frame.n // 2)
+        self.loss = CheckLoss(_balanced(self.matrix, columns), y - self.level, frame.weights)
+
+    def coefficients(self, basis: Array) -> Array:
+        """The plane through some rows, from the design's own numbers; zero where aliased."""
+        x, kept = self.matrix, self.columns.kept
+        codes = x.codes if x.indicators is None else x.codes[basis]
+        rows = Matrix(x.buffer[basis], x.indicators, codes).full()
+        coef = np.zeros(rows.shape[1])
+        coef[kept] = lapack.dgesv(rows[:, kept], self.loss.y[basis])[2]
+        coef[0] += self.level
+        return coef + 0.0
+
+    def total_loss(self, tau: float, vertex: Vertex) -> float:
+        """The weighted sum of the check function of the residuals."""
+        residuals, weights = vertex.residuals, self.frame.weights
+        losses = residuals * (tau - (residuals < 0))
+        return float(losses.sum() if weights is None else losses @ weights)
+
+
+def _balanced(x: Matrix, columns: Solution) -> Any:
+    """Orthonormal columns with the design's span; beside a wide factor, sparse and roughly so."""
+    rows = len(x.dense)
+    if x.indicators is None or rows * columns.rank <= _MOST_DENSE:
+        return np.ascontiguousarray(x.full() @ columns.root)
+    from scipy import sparse
+
+    is_kept = np.isin(np.arange(len(columns.root)), columns.kept)
+    kept_dense, kept_codes = (one.nonzero()[0] for one in x.indicators.split(is_kept))
+    numbers = x.dense[:, kept_dense]
+    numbers = numbers @ invert_triangle(upper_factor(numbers))
+    entries = np.bincount(x.codes)[x.codes] ** -0.5
+    shape = rows, x.indicators.width + 1
+    levels = sparse.csr_array((entries, x.codes, np.arange(rows + 1)), shape)[:, kept_codes]
+    return sparse.csr_array(sparse.hstack([sparse.csr_array(numbers), levels], format="csr"))

@@ -1,0 +1,113 @@
+"""The simplex method for a weighted sum of absolute residuals plus a linear term.
+
+A vertex is a plane through as many rows, its basis, as there are columns. Each pivot frees one of
+them and follows that edge to its lowest point, past any number of other vertices.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from statreg.numerics.arrays import Array
+
+# A place in the basis that no row has yet taken: its coefficient is held where it started.
+VACANT = -1
+
+
+def dense(x: Any) -> Array:
+    """A dense or sparse array as a dense one."""
+    found: Array = x if isinstance(x, np.ndarray) else x.toarray()
+    return found
+
+
+def basis_inverse(x: Any, basis: Array) -> Array:
+    """The inverse of the basis rows. Column j is the edge that frees the j-th of them."""
+    rows = dense(x[basis])
+    if basis.min() == VACANT:
+        places = (basis == VACANT).nonzero()[0]
+        rows[places] = 0.0
+        rows[places, places] = 1.0
+    inverse: Array = lapack.dgetri(*lapack.dgetrf(rows)[:2])[0]
+    return inverse
+
+
+class Simplex:
+    """Minimises `halves @ |residuals| - pull @ coefficients` over changes of the coefficients.
+
+    `sides` is each row's half-weight, signed as its residual and zero in the basis. It is kept
+    apart from the residuals so that rounding cannot move a row across the plane. A slope, per unit
+    length of an edge, within `flat` of zero counts as level.
+    """
+
+    def __init__(
+        self, x: Any, residuals: Array, halves: Array, pull: Array, basis: Array, flat: float
+    ) -> None:
+        self.x, self.residuals, self.halves, self.pull = x, residuals, halves, pull
+        self.basis, self.flat = basis, flat
+        self.shift = np.zeros(len(basis))
+        self.sides = np.copysign(halves, residuals)
+        self.sides[basis[basis != VACANT]] = 0.0
+
+    def run(self) -> bool:
+        """Pivot to the minimum. False if the rows leave it unbounded, or rounding hides it."""
+        most = max(50, len(self.basis))
+        for _ in range(200):
+            # Starting afresh sheds the rounding that many updates of the inverse gather.
+            pivots = self._pivots(most)
+            if pivots is None or pivots < 12:
+                return pivots is not None
+        return False
+
+    def _pivots(self, most: int) -> int | None:
+        x, residuals, sides, basis = self.x, self.residuals, self.sides, self.basis
+        vacant = (basis == VACANT).nonzero()[0].tolist()
+        inverse = np.eye(len(basis), order="F")
+        if len(vacant) < len(basis):
+            inverse = basis_inverse(x, basis)
+        bounds = self.halves[basis]
+        if vacant:
+            bounds[vacant] = 0.0
+        for count in range(most):
+            duals = (self.pull + sides @ x) @ inverse
+            if vacant:
+                place = vacant.pop(int(abs(duals[vacant]).argmax()))
+                length = blas.dnrm2(inverse[:, place])
+            else:
+                lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
+                descents = (abs(duals) - bounds) / lengths
+                place = int(descents.argmax())
+                if not descents.item(place) > self.flat:
+                    return count
+                length = lengths.item(place)
+            dual, bound = duals.item(place), bounds.item(place)
+            edge = inverse[:, place] if dual > 0 else -inverse[:, place]
+            moves = x @ edge
+
+            # Each row that the plane passes adds twice its share to the slope.
+            shares = sides * moves
+            ahead = (shares > 0).nonzero()[0]
+            ahead = ahead[(residuals[ahead] / moves[ahead]).argsort()]
+            passed = (
+                shares[ahead].cumsum().searchsorted((abs(dual) - bound - self.flat * length) / 2)
+            )
+            if passed == len(ahead):
+                return None
+            entering = ahead.item(passed)
+            row = x[entering] if isinstance(x, np.ndarray) else x[[entering]].toarray()[0]
+            if abs(moves.item(entering)) < 1e-11 * length * blas.dnrm2(row):
+                return None
+            step = residuals.item(entering) / moves.item(entering)
+            residuals -= step * moves
+            self.shift += step * edge
+            sides[ahead[:passed]] *= -1
+            if basis.item(place) != VACANT:
+                sides[basis.item(place)] = -bound if dual > 0 else bound
+            sides[entering], basis[place] = 0.0, entering
+            bounds[place] = self.halves.item(entering)
+
+            row = row @ inverse
+            column = inverse[:, place] / row.item(place)
+            inverse = blas.dger(-1.0, column, row, a=inverse, overwrite_a=True)
+            inverse[:, place] = column
+        return most
