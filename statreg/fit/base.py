@@ -103,14 +103,7 @@ class Fit(Reported):
     @public
     def augment(self) -> pd.DataFrame:
         """The rows used, with the results for each. A name already taken gains a leading dot."""
-        frame = self.rows.in_memory()
-        data = frame.table.frame.take(frame.positions)
-        whole = frame.with_weightless()
-        for name, result in self.row_results().items():
-            while name in data.columns:
-                name = "." + name
-            weightless = len(result) > frame.n and whole.weights is not None
-            data[name] = result.array[whole.weights != 0] if weightless else result.array
+        data: pd.DataFrame = self.rows.beside(self.row_results())
         return data
 
     @public

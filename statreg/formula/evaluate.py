@@ -66,6 +66,11 @@ def _kind(value: Value) -> str:
     return "logicals" if isinstance(value, Logical) else "numbers"
 
 
+def _merge_kinds(left: str | None, right: str | None) -> str | None:
+    """A part of the data in which a column is all missing may take it for numbers."""
+    return right if left == "numbers" else left
+
+
 @dataclass(slots=True)
 class Scope:
     """Where names are looked up: the columns, then `env`, then the constants."""
@@ -98,7 +103,7 @@ class Scope:
         # A name keeps the meaning it had in fitting, whatever columns new data bring or lack.
         column = self.columns.column(name) if name in self.columns else None
         kind = None if column is None else _kind(column)
-        learnt = self.memory.recall((name, "kind"), lambda: kind, lambda first, _: first)
+        learnt = self.memory.recall((name, "kind"), lambda: kind, _merge_kinds)
         if learnt is not None:
             if kind == learnt != "labels":
                 return column
@@ -120,7 +125,9 @@ class Scope:
             if learnt != "labels" and missing(column).all():
                 column = np.full(self.columns.n, np.nan)
                 return Logical(column) if learnt == "logicals" else column
-            known = self.memory.facts[learn.owner, "levels"] if learnt == "labels" else None
+            known = (
+                self.memory.facts.get((learn.owner, "levels"), ()) if learnt == "labels" else None
+            )
             if known is None or not set(as_factor(column).used_levels()) <= set(known):
                 raise DataError(
                     f"The column {learn.owner!r} held {learnt} in fitting, but holds {kind} now."
@@ -174,7 +181,7 @@ class Scope:
             return learn.fact("value", lambda: constant(node.function, result), None)
 
         def is_row_by_row() -> bool:
-            half = slice((self.columns.n + 1) // 2)
+            half = slice(None, None, -2)
             try:
                 part = np.asarray(run([take(arg, half) for arg in args]))
                 whole = np.asarray(result)[half]

@@ -58,7 +58,7 @@ def factor(
             raise FormulaError("a level is listed twice")
         made = made.recoded(_labels(levels))
     else:
-        made, learnt = learn.levels("levels", made.recoded(made.used_levels()))
+        made, learnt = learn.used_levels(made)
         if labels is not None:
             _check_known(made, learnt)
     if labels is not None:
@@ -121,15 +121,22 @@ def cross(learn: Learner, columns: list[Value], separator: str, first_fastest: b
         cells = pd.factorize(cells * len(one.levels) + one.codes[present], sort=True)[0]
     examples = np.zeros((cells.max(initial=-1) + 1, len(factors)), dtype=np.intp)
     examples[cells] = codes[present]
+    found = tuple(map(tuple, examples.tolist()))
+    known = learn.fact("cells", lambda: found, functools.partial(_merge_cells, first_fastest))
+    place = {cell: index for index, cell in enumerate(dict.fromkeys(known + found))}
     names = tuple(
-        separator.join(one.levels[code] for one, code in zip(factors, row, strict=True))
-        for row in examples.tolist()
+        separator.join(one.levels[code] for one, code in zip(factors, cell, strict=True))
+        for cell in place
     )
     if len(set(names)) < len(names):
         raise DataError(f"two combinations of levels read the same when joined by {separator!r}")
     crossed = np.full(len(codes), -1)
-    crossed[present] = cells
+    crossed[present] = np.array([place[cell] for cell in found], dtype=np.intp)[cells]
     return Factor(crossed, names)
+
+
+def _merge_cells(first_fastest: bool, left: Any, right: Any) -> Any:
+    return tuple(sorted({*left, *right}, key=lambda cell: cell[::-1] if first_fastest else cell))
 
 
 def interaction(learn: Learner, *columns: Value, sep: Value = ".", drop: Value = True) -> Factor:

@@ -1,5 +1,8 @@
 """What a formula learns from the data, kept so that new rows are treated like the old."""
 
+import contextlib
+import functools
+import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +15,9 @@ from statreg.formula.values import Factor, dictionary_order
 from statreg.numerics.arrays import Array, quantiles
 
 T = TypeVar("T")
+
+# Begins the owner's name for a fact about the rows that remain once the incomplete are dropped.
+ROWS_USED = "\0"
 
 
 @dataclass
@@ -36,17 +42,22 @@ class Memory:
         return Memory(dict(self.facts))
 
 
-def merge_levels(left: tuple[str, ...], right: tuple[str, ...]) -> tuple[str, ...]:
+def _least_of_each(left: Array, right: Array) -> Array:
+    return np.asarray(np.fmin(left, right))
+
+
+def _merge_levels(text: bool, left: tuple[str, ...], right: tuple[str, ...]) -> tuple[str, ...]:
     """Pool the levels seen in two parts of the data, in the order that both parts follow."""
     if left == right:
         return left
     pooled = list(dict.fromkeys(left + right))
-    for key in (float, dictionary_order):
-        try:
+    keys: list[Callable[[str], Any]] = (
+        [dictionary_order] if text else [float, dictionary_order, str]
+    )
+    for key in keys:
+        with contextlib.suppress(ValueError):
             if all(list(part) == sorted(part, key=key) for part in (left, right)):
                 return tuple(sorted(pooled, key=key))
-        except ValueError:
-            continue
     return tuple(pooled)
 
 
@@ -81,7 +92,7 @@ class Learner:
         def extremes() -> Array:
             return np.array([np.fmin.reduce(side, initial=np.nan) for side in (x, -x)])
 
-        low, high = self.fact(name, extremes, lambda left, right: np.fmin(left, right))
+        low, high = self.fact(name, extremes, _least_of_each)
         if not np.isfinite(low + high):
             raise DataError("every value is missing" if np.isnan(low) else "a value is infinite")
         return float(low), float(-high)
@@ -97,8 +108,17 @@ class Learner:
 
     def levels(self, name: str, factor: Factor) -> tuple[Factor, int]:
         """The factor over its learnt levels followed by any new ones; how many were learnt."""
-        known = self.fact(name, lambda: factor.levels, merge_levels)
         ordered, text = self.fact(name + " kind", lambda: (factor.ordered, factor.text), max)
+        known = self.fact(name, lambda: factor.levels, functools.partial(_merge_levels, text))
         if known != factor.levels:
             factor = factor.recoded(tuple(dict.fromkeys(known + factor.used_levels())))
         return Factor(factor.codes, factor.levels, ordered, text, factor.contrast), len(known)
+
+    def used_levels(self, factor: Factor, keep_unused: bool = False) -> tuple[Factor, int]:
+        """As `levels`, but of those that had a row in fitting."""
+        factor, learnt = self.levels("levels", factor)
+        seen = self.fact("used", lambda: (factor.counts()[:learnt] > 0) | keep_unused, operator.or_)
+        known = tuple(itertools.compress(factor.levels, seen.tolist()))
+        if len(known) < len(factor.levels):
+            factor = factor.recoded(tuple(dict.fromkeys(known + factor.used_levels())))
+        return factor, len(known)

@@ -1,7 +1,6 @@
 """Turning a table into a model's rows: evaluation, missing values, levels and checks."""
 
 import functools
-import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -10,10 +9,11 @@ import numpy as np
 
 from statreg.errors import DataError, FormulaError, listing, suggestion, warn
 from statreg.formula.evaluate import Scope
-from statreg.formula.memory import Learner, Memory
+from statreg.formula.memory import ROWS_USED, Learner, Memory
 from statreg.formula.parser import parse
+from statreg.formula.shorthand import own_functions, primitive
 from statreg.formula.terms import Terms
-from statreg.formula.tree import Node, names_in
+from statreg.formula.tree import Name, Node, names_in
 from statreg.formula.values import (
     Basis,
     Factor,
@@ -29,10 +29,12 @@ from statreg.formula.values import (
     take,
 )
 from statreg.frame.design import Design, Role, Variable
+from statreg.frame.partitioned import PartitionedRows, learn_partitions
 from statreg.frame.request import Request
-from statreg.frame.rows import Dropped, Frame, Rows, design_of
-from statreg.frame.table import Table, as_table
-from statreg.numerics.arrays import Array, all_finite
+from statreg.frame.rows import Frame, Rows, design_of
+from statreg.frame.screening import checked_weights, chosen_rows, complete_rows
+from statreg.frame.table import PartitionedTable, Table, as_table
+from statreg.numerics.arrays import Array
 
 WEIGHTS = Variable("weights=", "number")
 _ONLY_CHECKED = ("present", "column")
@@ -62,19 +64,18 @@ def model_rows(
         Memory(),
     )
     options = request.options
-    frame = recipe.build(request.table, True, True, options.get("weights"), options.get("subset"))
-    if frame.n == 0:
-        reasons = [
-            f"{count} {why.replace('_', ' ')}"
-            for why, count in frame.dropped._asdict().items()
-            if count
-        ]
-        empty = [name for name, column in recipe.columns(request.table) if missing(column).all()]
+    rows = recipe.rows(request.table, True, True, options.get("weights"), options.get("subset"))
+    if rows.n == 0:
+        counts = rows.dropped._asdict().items()
+        reasons = [f"{count} {why.replace('_', ' ')}" for why, count in counts if count]
+        table = request.table.preview()
+        names = recipe.columns(table, True, True)
+        empty = [name for name in names if missing(table.column(name)).all()]
         raise DataError(
             f"No rows are left to fit ({', '.join(reasons) or 'the data are empty'})."
             + (f" Every value of {listing(empty)} is missing." if empty and reasons else "")
         )
-    return frame.with_design(design_of(terms, frame, options.get("contrasts"), centred))
+    return rows.with_design(design_of(terms, rows, options.get("contrasts"), centred))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,20 +95,10 @@ class Recipe:
             weights = table.aligned(
                 np.full(table.n, weights) if np.isscalar(weights) else weights, "weights"
             )
-        frame = replace(self, memory=self.memory.copy()).build(table, False, response, weights)
-        return replace(frame, padded=True)
+        rows = replace(self, memory=self.memory.copy()).rows(table, False, response, weights)
+        return replace(rows, padded=True)
 
-    def columns(self, table: Table) -> list[tuple[str, Value]]:
-        """The table's columns that the model reads."""
-        nodes = [*filter(None, [self.terms.response]), *self.variables.values()]
-        names = dict.fromkeys(name for node in nodes for name in names_in(node))
-        return [(name, table.column(name)) for name in names if name in table]
-
-    def build(
-        self, table: Table, fitting: bool, response: bool, weights: Any = None, subset: Any = None
-    ) -> Frame:
-        """Evaluate on every row, as R does, and only then drop rows and unused levels."""
-        scope = Scope(table, self.env, self.memory)
+    def _nodes(self, fitting: bool, response: bool, weights: Any) -> dict[Variable, Node]:
         nodes = dict(self.variables)
         if response and self.response and self.terms.response:
             nodes = {self.response: self.terms.response} | nodes
@@ -115,6 +106,48 @@ class Recipe:
             nodes |= {Variable(node.text, "present"): node for node in self.terms.removed}
         if isinstance(weights, str):
             nodes[WEIGHTS] = parse(weights)
+        return nodes
+
+    def columns(
+        self, table: Table, fitting: bool, response: bool, weights: Any = None, subset: Any = None
+    ) -> list[str]:
+        """The table's columns that `build` would read."""
+        nodes = [*self._nodes(fitting, response, weights).values()]
+        nodes += [parse(subset)] if isinstance(subset, str) else []
+        own = own_functions(self.env)
+        names = dict.fromkeys(name for node in nodes for name in names_in(primitive(node, own)))
+        for name in names:
+            if name not in table:  # Raises for a misspelt one, with all the columns to suggest.
+                Scope(table, self.env, self.memory.copy()).evaluate(Name(name))
+        return [name for name in names if name in table]
+
+    def rows(
+        self, table: Table, fitting: bool, response: bool, weights: Any = None, subset: Any = None
+    ) -> Frame | PartitionedRows:
+        """The rows of a table, in memory or in partitions as the table is."""
+        rows: Frame | PartitionedRows
+        if isinstance(table, PartitionedTable):
+            options = (fitting, response, weights, subset)
+            build = functools.partial(self._build_with, options)
+            rows = learn_partitions(table, self.columns(table, *options), build, self.memory)
+        else:
+            rows = self.build(table, fitting, response, weights, subset)
+        for text, count, first in rows.undefined:
+            warn(
+                f"{text} is undefined in {count} row(s), the first being row {first}. "
+                "They are treated as missing."
+            )
+        return rows
+
+    def _build_with(self, options: tuple[Any, ...], memory: Memory, table: Table) -> Frame:
+        return replace(self, memory=memory).build(table, *options)
+
+    def build(
+        self, table: Table, fitting: bool, response: bool, weights: Any = None, subset: Any = None
+    ) -> Frame:
+        """Evaluate on every row, as R does, and only then drop rows and unused levels."""
+        scope = Scope(table, self.env, self.memory)
+        nodes = self._nodes(fitting, response, weights)
         values = {
             variable: self._in_role(variable, scope.evaluate(node), fitting)
             for variable, node in nodes.items()
@@ -122,8 +155,8 @@ class Recipe:
         if weights is not None and not isinstance(weights, str):
             values[WEIGHTS] = self._in_role(WEIGHTS, table.convert(weights, "weights"), fitting)
 
-        chosen, unknown = _chosen_rows(subset, scope)
-        kept, dropped = _complete_rows(table, nodes, values, chosen)
+        chosen, unknown = chosen_rows(subset, scope)
+        kept, dropped, undefined = complete_rows(table, nodes, values, chosen)
         dropped = dropped._replace(
             missing=dropped.missing + unknown, outside_subset=dropped.outside_subset - unknown
         )
@@ -147,8 +180,9 @@ class Recipe:
             _NO_DESIGN,
             self,
             dropped,
+            undefined=undefined,
         )
-        return frame if frame.weights is None else _checked_weights(frame, frame.weights, fitting)
+        return frame if frame.weights is None else checked_weights(frame, frame.weights, fitting)
 
     def _in_role(self, variable: Variable, value: Value, fitting: bool) -> Value:
         text, role = variable
@@ -185,104 +219,18 @@ class Recipe:
 
     def _in_levels(self, variable: Variable, factor: Factor) -> Factor:
         """The factor over the levels that occur in fitting. A logical term always has both."""
-        learn = Learner(self.memory, f"{variable.role} {variable.text}")
+        learn = Learner(self.memory, f"{ROWS_USED}{variable.role} {variable.text}")
         logical = variable.role == "term" and factor.levels == ("FALSE", "TRUE")
-        factor, learnt = learn.levels("levels", factor)
-        seen = learn.fact("used", lambda: (factor.counts()[:learnt] > 0) | logical, operator.or_)
-        levels = [level for level, one in zip(factor.levels, seen.tolist(), strict=False) if one]
-        if len(levels) == len(factor.levels):
+        factor, learnt = learn.used_levels(factor, keep_unused=logical)
+        if len(factor.levels) == learnt:
             return factor
-        known = set(levels)
-        new = [level for level in factor.used_levels() if level not in known]
-        if new:
-            raise DataError(
-                f"{variable.text} has the level {shown(new)}, which was not seen in fitting."
-                f"{suggestion(new[0], levels, 0.7)} Its levels are {shown(levels)}."
-            )
-        return factor.recoded(levels)
+        levels, new = factor.levels[:learnt], factor.levels[learnt:]
+        raise DataError(
+            f"{variable.text} has the level {shown(new)}, which was not seen in fitting."
+            f"{suggestion(new[0], levels, 0.7)} Its levels are {shown(levels)}."
+        )
 
 
 def _response_array(value: Value) -> Array:
     array: Array = value.codes if isinstance(value, Factor) else as_numbers(value)
     return array
-
-
-def _chosen_rows(subset: Any, scope: Scope) -> tuple[Array | None, int]:
-    """The positions in the subset, and the number of rows for which it is missing."""
-    if subset is None or isinstance(subset, np.ndarray):
-        return subset, 0
-    if isinstance(subset, str):
-        test = scope.evaluate(parse(subset))
-    else:
-        test = scope.columns.convert(subset, "subset")
-    if not isinstance(test, Logical):
-        raise DataError("subset= must be true or false for each row, as in subset='x > 0'.")
-    return np.flatnonzero(test.values == 1), int(np.isnan(test.values).sum())
-
-
-def _complete_rows(
-    table: Table,
-    nodes: Mapping[Variable, Node],
-    values: Mapping[Variable, Value],
-    chosen: Array | None,
-) -> tuple[Array | None, Dropped]:
-    """The chosen rows that have every variable; None if that is the whole table."""
-    irregular = {
-        variable: value
-        for variable, value in values.items()
-        if variable.role != "branch" and is_column(value)
-        if (
-            value.codes.min(initial=0) < 0
-            if isinstance(value, Factor)
-            else not all_finite(as_numbers(value))
-        )
-    }
-    outside = 0 if chosen is None else table.n - np.count_nonzero(np.bincount(chosen))
-    if not irregular:
-        return chosen, Dropped(outside_subset=int(outside))
-    positions = np.arange(table.n) if chosen is None else chosen
-    absent = np.zeros(len(positions), dtype=bool)
-    made: dict[Variable, Array] = {}
-    for variable, value in irregular.items():
-        gaps = missing(value)[positions]
-        inherited = gaps
-        if variable in nodes and nodes[variable].args:
-            sources = [table.column(name) for name in names_in(nodes[variable]) if name in table]
-            inherited = gaps & np.any([missing(one)[positions] for one in sources], axis=0)
-            made[variable] = gaps & ~inherited
-        absent |= inherited
-    lost = absent.copy()
-    for variable, gaps in made.items():
-        rows = positions[gaps & ~absent]
-        if len(rows):
-            warn(
-                f"{nodes[variable].text} is undefined in {len(rows)} row(s), the first being row "
-                f"{table.row_name(rows[0])}. They are treated as missing."
-            )
-        lost |= gaps
-    kept = positions[~lost]
-    for variable, value in irregular.items():
-        if variable.role in ("term", "number", "column", "response") and not isinstance(
-            value, Factor
-        ):
-            infinite = np.isinf(as_numbers(value)[kept]).nonzero()[0]
-            if len(infinite):
-                raise DataError(
-                    f"{variable.text} is infinite in row {table.row_name(kept[infinite.min()])}. "
-                    "Correct the value, or leave the row out with subset=."
-                )
-    return kept, Dropped(int(absent.sum()), int(lost.sum() - absent.sum()), int(outside))
-
-
-def _checked_weights(frame: Frame, weights: Array, fitting: bool) -> Frame:
-    least = weights.min(initial=np.inf)
-    if least < 0:
-        place = int(np.argmax(weights < 0))
-        raise DataError(
-            f"Weights cannot be negative, but row {frame.block().row_name(place)} has "
-            f"{weights[place]:g}."
-        )
-    if least > 0 or not fitting:
-        return frame
-    used = frame.take(np.flatnonzero(weights))
-    return replace(used, dropped=frame.dropped._replace(weightless=frame.n - used.n), whole=frame)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from statreg.errors import DataError, StatregError, warn
 from statreg.formula.terms import Terms, read_terms, sides
-from statreg.frame.table import Table, as_table
+from statreg.frame.table import PartitionedTable, Table, as_table
 from statreg.numerics.arrays import Array
 
 
@@ -51,6 +51,8 @@ def open_request(model: Callable[..., Any], formula: str, data: Any, **options: 
     for name, value in options.items():
         if value is None or isinstance(value, str):
             continue
+        if name in ("weights", "subset") and isinstance(table, PartitionedTable):
+            raise DataError(f"With a Dask frame, {name}= is a column's name or an expression.")
         if name == "weights":
             options[name] = table.aligned(value, "weights")
         elif name == "subset":

@@ -3,7 +3,7 @@
 import abc
 import functools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from statreg.formula.terms import Terms
 from statreg.formula.values import Value, take
 from statreg.frame.design import Design, Variable, lay_out
 from statreg.frame.table import Table, headings
-from statreg.numerics.arrays import Array, scattered
+from statreg.numerics.arrays import Array, five_numbers, scattered
 from statreg.numerics.matrix import Matrix
 
 T = TypeVar("T")
@@ -32,6 +32,14 @@ class Dropped(NamedTuple):
     undefined: int = 0
     outside_subset: int = 0
     weightless: int = 0
+
+
+class Undefined(NamedTuple):
+    """An expression that made a NaN of values that were there: how often, and where first."""
+
+    text: str
+    rows: int
+    first: str
 
 
 class Block:
@@ -64,13 +72,25 @@ class Rows(abc.ABC):
     n: int
     design: Design
     dropped: Dropped
+    undefined: tuple[Undefined, ...]
     weighted: bool
+    reader: Callable[[Any, bool, Any], "Rows"]
 
     @abc.abstractmethod
     def reduce(
         self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
         """Map each block to a small result, and merge the results in order."""
+
+    @abc.abstractmethod
+    def reduce_and_rank(
+        self, function: Callable[[Block], tuple[T, Array]], merge: Callable[[T, T], T]
+    ) -> tuple[T, list[float]]:
+        """`reduce`, and in the same pass the extremes and quartiles of a value for each row."""
+
+    @abc.abstractmethod
+    def beside(self, results: Mapping[str, Any]) -> Any:
+        """The rows' own data, with Series from `per_row` added. A name in use gains a dot."""
 
     @abc.abstractmethod
     def per_row(
@@ -106,9 +126,9 @@ class Rows(abc.ABC):
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         """A variable's levels, or None if it is not a factor."""
 
-    @abc.abstractmethod
     def read(self, data: Any, response: bool = False, weights: Any = None) -> "Rows":
         """New data, treated as these were. `per_row` on them gives NaN for an incomplete row."""
+        return self.reader(data, response, weights).with_design(self.design)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +150,7 @@ class Frame(Rows):
     dropped: Dropped = Dropped()  # noqa: RUF009
     padded: bool = False
     whole: "Frame | None" = None
+    undefined: tuple[Undefined, ...] = ()
 
     def __post_init__(self) -> None:
         self.__dict__["weighted"] = self.weights is not None
@@ -160,6 +181,28 @@ class Frame(Rows):
         if self.n <= BLOCK_ROWS[0]:
             return function(self.block())
         return functools.reduce(merge, map(function, self.blocks()))
+
+    def reduce_and_rank(
+        self, function: Callable[[Block], tuple[T, Array]], merge: Callable[[T, T], T]
+    ) -> tuple[T, list[float]]:
+        ranked = np.empty(self.n)
+
+        def noted(block: Block) -> T:
+            result, ranked[block.rows] = function(block)
+            return result
+
+        result = self.reduce(noted, merge)
+        return result, five_numbers(ranked, overwrite=True)
+
+    def beside(self, results: Mapping[str, Any]) -> pd.DataFrame:
+        data = self.table.frame.take(self.positions)
+        weights = self.with_weightless().weights
+        for name, result in results.items():
+            while name in data.columns:
+                name = "." + name
+            weightless = len(result) > self.n and weights is not None
+            data[name] = result.array[weights != 0] if weightless else result.array
+        return data
 
     def collect(self, function: Callable[[Block], Array]) -> Array:
         """The results for every row, as one array."""
@@ -224,9 +267,6 @@ class Frame(Rows):
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         return getattr(self.values[variable], "levels", None)
-
-    def read(self, data: Any, response: bool = False, weights: Any = None) -> Rows:
-        return self.reader(data, response, weights).with_design(self.design)
 
 
 def design_of(terms: Terms, rows: Rows, contrasts: Any = None, centred: bool = True) -> Design:

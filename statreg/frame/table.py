@@ -1,13 +1,13 @@
 """A snapshot of the user's data, which hands out columns as the formula language's values."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError
+from statreg.errors import DataError, check_memory
 from statreg.formula.values import Basis, Factor, Labelled, Logical, Value, days, labelled_factor
 from statreg.numerics.arrays import Array
 
@@ -22,12 +22,19 @@ class Table:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.n = len(frame)
-        labels = np.asarray(frame.columns, dtype=object).tolist()
+        self._name_columns(frame.columns)
+        if isinstance(frame.columns.dtype, pd.StringDtype):
+            frame.columns = _object_index(self.names).view()  # Arrow's are slow to look up.
+
+    def _name_columns(self, columns: Any) -> None:
+        labels = np.asarray(columns, dtype=object).tolist()
         self.names = tuple(map(str, labels))
         self._labels = dict(zip(self.names, labels, strict=True))
-        if isinstance(frame.columns.dtype, pd.StringDtype):
-            frame.columns = _object_index(self.names).view()  # Arrow's strings are slow to look up.
         self._columns: dict[str, Value] = {}
+
+    def preview(self) -> "Table":
+        """Enough rows, in memory, to show what the columns hold."""
+        return self
 
     def __contains__(self, name: object) -> bool:
         return name in self._labels
@@ -71,12 +78,45 @@ class Table:
         return Table, (self.frame,)
 
 
+class PartitionedTable(Table):
+    """A Dask frame. Work that needs all its rows at once gathers them, if memory allows."""
+
+    def __init__(self, source: Any, empty: pd.DataFrame) -> None:
+        self.source = source
+        self.empty = empty
+        self._name_columns(empty.columns)
+
+    def select(self, names: Iterable[str]) -> Any:
+        """Some columns, so that the others are never read."""
+        return self.source[[self._labels[name] for name in names] or list(self.source.columns[:1])]
+
+    @functools.cached_property
+    def n(self) -> int:  # type: ignore[override]
+        return len(self.source)
+
+    @functools.cached_property
+    def frame(self) -> pd.DataFrame:  # type: ignore[override]
+        check_memory(3 * self.n * len(self.names), "Gathering the Dask frame, as this step must,")
+        gathered: pd.DataFrame = self.source.compute()
+        return gathered
+
+    def preview(self) -> Table:
+        parts = (part.compute() for part in self.source.partitions)
+        return Table(next((part.copy(deep=False) for part in parts if len(part)), self.empty))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PartitionedTable, (self.source, self.empty)
+
+
 def as_table(data: Any) -> Table:
     """Take a snapshot of a pandas, polars or Arrow table, or of a dict of columns."""
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
         return Table(data.copy(deep=not _COPY_ON_WRITE))
+    if hasattr(data, "map_partitions") and hasattr(data, "columns"):
+        # Assigning a column changes a Dask frame in place, but not a copy of it.
+        return PartitionedTable(data.copy(), data._meta.copy())
     if isinstance(data, Mapping):
         scalars = all(np.isscalar(column) for column in data.values())
         try:
@@ -90,7 +130,7 @@ def as_table(data: Any) -> Table:
             raise DataError("Reading a polars table needs pyarrow: install it.") from error
     hint = " To read a file, use sr.read_table(path)." if isinstance(data, str) else ""
     raise DataError(
-        "The data must be a pandas frame, a dict of columns, or a polars or Arrow table, "
+        "The data must be a pandas or Dask frame, a dict of columns, or a polars or Arrow table, "
         f"not a {type(data).__name__}.{hint}"
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from statreg.frame.rows import Block, Rows
-from statreg.numerics.arrays import Array, five_numbers, norms
+from statreg.numerics.arrays import Array, norms
 from statreg.numerics.matrix import Matrix, RowNorms
 from statreg.numerics.triangle import add_each
 
@@ -33,7 +33,7 @@ class Digest(NamedTuple):
     """What a report says about the rows, gathered in one pass."""
 
     press: float
-    residuals: list[Any]
+    residuals: list[float]
     notable: list[tuple[float, str]]
     saturated: list[str]
 
@@ -66,23 +66,20 @@ class Linearisation:
     def digest(self, rows: Rows) -> Digest:
         least = max(_NOTABLE_DISTANCE, 4 / rows.n)
 
-        def of_block(block: Block) -> Digest:
+        def of_block(block: Block) -> tuple[tuple[Any, ...], Array]:
             measures = Deletion(self, block)
             distances, left_out = measures.cooks_distance(), measures.left_out
             unusual = (~(distances <= least)).nonzero()[0].tolist()
-            notable = sorted(
-                (place for place in unusual if distances[place] > least), key=distances.item
-            )
-            alone = [place for place in unusual if measures.hat[place] == 1]
-            return Digest(
+            notable = sorted((at for at in unusual if distances[at] > least), key=distances.item)
+            sums = (
                 float(left_out @ left_out),
-                [measures.tangent.deviance],
-                [(distances.item(place), block.row_name(place)) for place in notable[-5:]],
-                [block.row_name(place) for place in alone],
+                [(distances.item(place), block.row_name(place)) for place in notable[-3:]],
+                [block.row_name(place) for place in unusual if measures.hat[place] == 1],
             )
+            return sums, measures.tangent.deviance
 
-        whole = rows.reduce(of_block, lambda left, right: Digest(*add_each(left, right)))
-        return whole._replace(residuals=five_numbers(np.concatenate(whole.residuals)))
+        (press, notable, saturated), residuals = rows.reduce_and_rank(of_block, add_each)
+        return Digest(press, residuals, notable, saturated)
 
 
 class Deletion:

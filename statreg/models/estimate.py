@@ -36,7 +36,7 @@ def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[
         return nls
     if terms.response is None:
         return pca
-    response = Scope(table, options.get("env") or {}, Memory()).evaluate(terms.response)
+    response = Scope(table.preview(), options.get("env") or {}, Memory()).evaluate(terms.response)
     if isinstance(response, Factor) and (problem := numbers_as_text(response)):
         raise DataError(f"{terms.response.text} cannot be used as it is: {problem}.")
     return multinom if isinstance(response, Factor | Logical) else lm

@@ -38,9 +38,10 @@ def covariance_root(covariance: Array) -> Array:
     return root
 
 
-def quantiles(values: Array, shares: Sequence[float]) -> list[float]:
+def quantiles(values: Array, shares: Sequence[float], overwrite: bool = False) -> list[float]:
     """R's default (type 7) quantiles. Sorting is quicker than numpy's multiple selection."""
-    ordered = np.sort(values)
+    ordered = values if overwrite else values.copy()
+    ordered.sort()
     found = []
     for share in shares:
         whole, part = divmod((len(ordered) - 1) * share, 1)
@@ -49,9 +50,9 @@ def quantiles(values: Array, shares: Sequence[float]) -> list[float]:
     return found
 
 
-def five_numbers(values: Array) -> list[float]:
+def five_numbers(values: Array, overwrite: bool = False) -> list[float]:
     """The extremes and the quartiles."""
-    return quantiles(values, (0, 0.25, 0.5, 0.75, 1))
+    return quantiles(values, (0, 0.25, 0.5, 0.75, 1), overwrite)
 
 
 def scattered(total: int, count: int) -> Array:
@@ -60,6 +61,6 @@ def scattered(total: int, count: int) -> Array:
         return np.arange(total)
     steps = np.arange(count)
     jitter = (steps * 0.6180339887498949) % 1
-    positions = ((steps + jitter) * (total / count)).astype(np.intp)
+    positions = ((steps + jitter) * (total / max(count, 1))).astype(np.intp)
     distinct: Array = positions[np.diff(positions, prepend=-1) > 0]
     return distinct

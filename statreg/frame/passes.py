@@ -1,0 +1,78 @@
+"""One pass of a function over the partitions of a Dask frame, on whichever scheduler is active."""
+
+import io
+import pickle
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_QUIET_SECONDS = 2.0
+
+
+def portable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, to be sent to workers without the Dask frames that its fit refers to."""
+    import cloudpickle
+    import dask
+
+    class WithoutFrames(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if dask.is_dask_collection(value):
+                return type(None), ()
+            return super().reducer_override(value)
+
+    packed = io.BytesIO()
+    WithoutFrames(packed).dump(function)
+    return _Packed(packed.getvalue())
+
+
+class _Packed:
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+
+    def __call__(self, *args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return pickle.loads(self.packed)(*args)
+
+
+class Passes:
+    """Runs passes over one frame. Once they have taken a while, each shows a progress bar."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.seconds = 0.0
+
+    def __call__(self, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
+        """The function's result on each partition, in order."""
+        import dask
+        from tqdm.auto import tqdm
+
+        task = dask.delayed(portable(function), pure=False, name="statreg")
+        tasks = [task(partition) for partition in self.source.to_delayed()]
+        began, delay = time.perf_counter(), max(_QUIET_SECONDS - self.seconds, 0)
+        with tqdm(
+            desc="Reading", total=len(tasks), unit="partition", delay=delay, leave=False
+        ) as bar:
+            results = _compute(tasks, bar.update)
+        self.seconds += time.perf_counter() - began
+        return results
+
+
+def _compute(tasks: list[Any], tick: Callable[[], Any]) -> list[Any]:
+    import dask
+    from dask.base import get_scheduler
+    from dask.callbacks import Callback
+
+    distributed = sys.modules.get("distributed")
+    client = getattr(get_scheduler(collections=tasks), "__self__", None)
+    if distributed is not None and isinstance(client, distributed.Client):
+        futures = client.compute(tasks)
+        for _ in distributed.as_completed(futures, loop=client.loop):
+            tick()
+        return list(client.gather(futures))
+    keys = {task.key for task in tasks}
+    watcher = Callback(posttask=lambda key, *_: key in keys and tick())
+    return list(dask.compute(*tasks, callbacks=[watcher._callback]))
