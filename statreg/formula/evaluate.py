@@ -91,7 +91,10 @@ class Scope:
             return node.value
         assert isinstance(node, Call)
         try:
-            return self._call(node, args)
+            result = self._call(node, args)
+            if is_column(result) and not any(map(is_column, args)):
+                return constant(node.text, as_numbers(result))
+            return result
         except StatregError as error:
             message = str(error)
             ending = "" if message.endswith((".", "?")) else "."

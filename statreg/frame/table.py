@@ -154,7 +154,8 @@ def _object_index(names: tuple[str, ...]) -> Any:
 def _convert(series: Any, name: str) -> Value:
     dtype = series.dtype
     if dtype.kind == "f" and isinstance(dtype, np.dtype):
-        return series.values.astype(float, copy=False)
+        values = series.values  # Those that came over a network may be unaligned.
+        return values.astype(float, copy=not values.flags.aligned)
     if isinstance(dtype, pd.CategoricalDtype):
         made = labelled_factor(series.array.codes, np.asarray(dtype.categories, dtype=object))
         return Factor(made.codes, made.levels, bool(dtype.ordered))
