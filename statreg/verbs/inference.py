@@ -1,8 +1,24 @@
 """Verbs for marginal means, tests and resampling."""
 
+from statreg.analysis.collinearity import vif
 from statreg.analysis.hypotheses import delta_method, linear_hypothesis
+from statreg.analysis.power_transform import boxcox
+from statreg.analysis.residual_tests import (
+    breusch_pagan,
+    durbin_watson,
+    lack_of_fit,
+    outlier_test,
+    shapiro,
+)
 
 __all__ = [
+    "boxcox",
+    "breusch_pagan",
     "delta_method",
+    "durbin_watson",
+    "lack_of_fit",
     "linear_hypothesis",
+    "outlier_test",
+    "shapiro",
+    "vif",
 ]

@@ -1,0 +1,64 @@
+"""Variance inflation, generalised to terms of several columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.analysis.hypotheses import estimates_for
+from statreg.errors import DataError, FormulaError, listing, public, warn
+from statreg.fit.capability import not_applicable
+from statreg.numerics.arrays import Array, invert_triangle, norms
+from statreg.numerics.triangle import upper_factor
+
+
+def _log_determinant(root: Array) -> float:
+    """Of the root times its transpose."""
+    return 2 * float(np.log(np.abs(upper_factor(root.T).diagonal())).sum())
+
+
+@public
+def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
+    """How much collinearity inflates each term's variance: `GVIF`, `Df` and `GVIF^(1/(2*Df))`.
+
+    For a term of one column `GVIF` is the ordinary VIF. The last column is the inflation of a
+    standard error, and compares across terms of any size.
+
+    >>> sr.vif(sr.lm("mpg ~ wt + factor(cyl) + hp", sr.dataset("mtcars"))).GVIF.round(2).to_dict()
+    {'wt': 2.58, 'factor(cyl)': 5.11, 'hp': 3.5}
+    """
+    estimates = estimates_for("vif", fit, vcov)
+    if fit.request.terms.mean is not None:
+        raise not_applicable("vif", fit, "A curve has no terms; vcov() shows what is entangled.")
+    design = fit.rows.design
+    if not design.parts:
+        raise FormulaError("vif() needs a model with terms, but this one has none.")
+    if not np.isfinite(estimates.std_errors).all():
+        lost = [n for n, one in zip(estimates.names, estimates.values, strict=True) if one != one]
+        raise DataError(
+            f"The inflation is infinite: {listing(lost)} is aliased with other columns. The "
+            "summary says with which; remove a term."
+            if lost
+            else "vif() needs finite standard errors, and this fit has none."
+        )
+    if not design.terms.intercept:
+        warn("The model has no intercept, so the inflation counts the columns' means too.")
+    # A model of several classes repeats the design's columns for each.
+    owners = np.full(len(design.names), -1)
+    for place, columns in enumerate(design.columns):
+        owners[columns] = place
+    owners = np.resize(owners, len(estimates.names))
+    root, owners = estimates.root[owners >= 0], owners[owners >= 0]
+    upper = upper_factor((root / norms(root, axis=1)[:, None]).T)
+    if len(upper) < len(root) or not np.abs(upper.diagonal()).min() > 1e-15:
+        raise DataError("The coefficients' covariance is singular, so vif() is undefined.")
+    inverse = invert_triangle(upper)
+    sizes = np.bincount(owners)
+    logs = np.array(
+        [
+            _log_determinant(upper.T[owners == term]) + _log_determinant(inverse[owners == term])
+            for term in range(len(sizes))
+        ]
+    )
+    table = {"GVIF": np.exp(logs), "Df": sizes, "GVIF^(1/(2*Df))": np.exp(logs / (2 * sizes))}
+    return pd.DataFrame(table, list(design.terms.labels))

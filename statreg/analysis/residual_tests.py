@@ -1,0 +1,276 @@
+"""Tests of what least squares assumes of its errors."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.analysis.verdict import Verdict
+from statreg.errors import DataError, FormulaError, StatregError, check_choice, public
+from statreg.fit.base import Fit
+from statreg.fit.capability import not_applicable
+from statreg.fit.influence import Influence
+from statreg.fit.least_squares import LeastSquares
+from statreg.fit.regression import Regression
+from statreg.formula.terms import read_terms
+from statreg.formula.tree import names_in
+from statreg.frame.columns import by_row, columns_in, pattern_codes, sort_key
+from statreg.frame.recipe import model_rows
+from statreg.frame.rows import Block, Frame, Rows, design_of
+from statreg.frame.table import Table as DataTable
+from statreg.numerics.arrays import Array
+from statreg.numerics.distributions import chi_squared_p, f_p, two_sided_p
+from statreg.numerics.least_squares import solve
+from statreg.numerics.normality import shapiro_wilk
+from statreg.numerics.quadratic_forms import chance_negative
+from statreg.numerics.triangle import Piece, triangle
+from statreg.report.document import Column, Figure, Line, Table
+
+_MOST_SHAPIRO = 5000
+_MOST_EXACT = 5000
+_ALTERNATIVES = {"greater": "positive", "less": "negative", "two.sided": "not zero"}
+
+
+def _least_squares(verb: str, fit: Any) -> LeastSquares:
+    if not isinstance(fit, LeastSquares):
+        raise not_applicable(verb, fit, "It is for lm and nls fits.")
+    return fit
+
+
+def _residuals(verb: str, fit: Regression) -> Array:
+    """Residuals that the model expects to share one variance, unless they are only rounding."""
+    frame = fit.rows.in_memory()
+    residuals = frame.collect(lambda block: fit.residual(block, "pearson"))
+    raw = frame.collect(lambda block: fit.residual(block, "response"))
+    if not np.abs(raw).max() > 1e-14 * np.abs(frame.block().y).max():
+        raise DataError(f"The fit is exact, so {verb}() has no residuals to test.")
+    scaled: Array = residuals / np.abs(residuals).max()
+    return scaled
+
+
+@public
+def breusch_pagan(fit: Any, formula: str | None = None, *, studentize: bool = True) -> Verdict:
+    """Test whether the errors' variance changes with the predictors.
+
+    `formula`, such as "~ x + z", names other terms for the variance, and may use `fitted`. For an
+    `nls` fit the default is "~ fitted". `studentize=False` gives the test that assumes normality.
+
+    >>> result = sr.breusch_pagan(sr.lm("dist ~ speed", sr.dataset("cars")))
+    >>> round(result.statistic, 3), result.df, round(result.p_value, 4)
+    (3.215, 1, 0.073)
+    """
+    model = _least_squares("breusch_pagan", fit)
+    check_choice("studentize", studentize, (True, False))
+    squares = _residuals("breusch_pagan", model) ** 2
+    excess = squares / squares.mean() - 1
+    rows = _variance_rows(model, formula)
+    factor = triangle(rows, lambda block: Piece(block.matrix(), excess[block.rows]))
+    solution = solve(factor, rows.design.centre)
+    explained, df = float(solution.effects[1:] @ solution.effects[1:]), solution.rank - 1
+    if not df:
+        raise FormulaError("The variance has no term to depend on. Give one as formula='~ x'.")
+    if studentize and np.abs(excess).max() < 1e-10:
+        raise DataError("The residuals are all of one size, so the test is undefined.")
+    statistic = explained / (float(np.mean(excess**2)) if studentize else 2)
+    title = "Studentized " * studentize + "Breusch-Pagan test of constant variance"
+    lines = [f"Variance terms: {rows.design.terms.right_side}"]
+    return Verdict(title, "BP", statistic, df, float(chi_squared_p(statistic, df)), None, lines)
+
+
+def _variance_rows(fit: LeastSquares, formula: str | None) -> Rows:
+    """The fit's rows under the design for their variance, which always has an intercept."""
+    frame, request = fit.rows.in_memory(), fit.request
+    if formula is None and request.terms.mean is None:
+        terms = replace(frame.design.terms, offsets=(), intercept=True)
+        return frame.with_design(design_of(terms, frame))
+    formula = formula or "~ fitted"
+    table = frame.table.take(frame.positions)
+    response = columns_in([request.terms.response], request)
+    terms = read_terms(formula, [name for name in table.names if name not in response])
+    if terms.response is not None or terms.mean is not None or terms.random or terms.offsets:
+        raise FormulaError("The variance's formula has only plain terms, as in '~ x + z'.")
+    if "fitted" not in table and any("fitted" in names_in(one) for one in terms.variables):
+        table = DataTable(table.frame.assign(fitted=frame.collect(fit.mean)))
+    terms, options = replace(terms, intercept=True), {"env": request.env}
+    rows = model_rows(replace(request, terms=terms, table=table, options=options), response=None)
+    if rows.n < frame.n:
+        raise DataError(
+            f"{formula} is missing in {frame.n - rows.n} of the fit's rows. Refit without them."
+        )
+    return rows
+
+
+@public
+def durbin_watson(
+    fit: Any, alternative: str = "greater", *, order_by: Any = None, exact: bool | None = None
+) -> Verdict:
+    """Test for first-order autocorrelation of the errors, in the order of the rows or `order_by`.
+
+    `alternative` is "greater" (positive autocorrelation), "less" or "two.sided". The p-value is
+    `exact` below 100 rows, and otherwise normal with the exact mean and variance.
+
+    >>> result = sr.durbin_watson(sr.lm("dist ~ speed", sr.dataset("cars")))
+    >>> round(result.statistic, 4), round(result.p_value, 5)
+    (1.6762, 0.09522)
+    """
+    model = _least_squares("durbin_watson", fit)
+    check_choice("alternative", alternative, tuple(_ALTERNATIVES))
+    check_choice("exact", exact, (None, True, False))
+    frame, linear = model.rows.in_memory(), model.linearisation
+    if exact and frame.n > _MOST_EXACT:
+        raise DataError(f"exact=True takes at most {_MOST_EXACT:,} rows. Leave exact= out.")
+    if linear.df_residual < 2:
+        raise DataError("durbin_watson() needs at least two residual degrees of freedom.")
+    residuals = _residuals("durbin_watson", model)
+    if order_by is not None:
+        key = sort_key(by_row("order_by", order_by, model.request, frame))
+        order = np.argsort(key, kind="stable")
+        frame, residuals = frame.take(order), residuals[order]
+    total = float(residuals @ residuals)
+    statistic = float(np.sum(np.diff(residuals) ** 2)) / total
+
+    def basis(block: Block) -> Array:
+        jacobian, weights, _, _ = linear.tangent(block)
+        columns = jacobian.times(linear.root)
+        return columns if weights is None else columns * np.sqrt(weights)[:, None]
+
+    exact = frame.n < 100 if exact is None else exact
+    below, above = (_exact_tails if exact else _normal_tails)(frame, basis, statistic)
+    p_value = {"greater": below, "less": above}.get(alternative, min(2 * min(below, above), 1.0))
+    lines: list[Line] = [
+        f"Alternative: the autocorrelation is {_ALTERNATIVES[alternative]}",
+        ("Autocorrelation of the residuals: ", float(residuals[1:] @ residuals[:-1]) / total),
+    ]
+    title = f"Durbin-Watson test ({'exact' if exact else 'normal approximation'})"
+    return Verdict(title, "DW", statistic, math.nan, p_value, None, lines)
+
+
+def _exact_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
+    fitted = frame.collect(basis)
+    steps = np.diff(np.linalg.qr(fitted, mode="complete")[0][:, fitted.shape[1] :], axis=0)
+    weights = np.linalg.eigvalsh(steps.T @ steps) - at
+    return chance_negative(weights), chance_negative(-weights)
+
+
+def _normal_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
+    """The moments follow from traces of Q'AQ and Q'AAQ, where A sums squared differences."""
+    products: Any = 0.0
+    bends, row, step = 0.0, None, None
+    for block in frame.blocks():
+        q = basis(block)
+        steps = np.diff(q, axis=0, prepend=q[:1] if row is None else row)
+        bends += float(np.sum(np.diff(steps, axis=0, prepend=0 if step is None else step) ** 2))
+        products, row, step = products + steps.T @ steps, q[-1:], steps[-1:]
+    bends += float(np.sum(steps[-1] ** 2))
+    df, trace = frame.n - len(products), 2 * (frame.n - 1) - np.trace(products)
+    squares = 6 * frame.n - 8 - 2 * bends + np.sum(products**2)
+    z = (at - trace / df) / math.sqrt(2 * (squares - trace**2 / df) / (df * (df + 2)))
+    return math.erfc(-z / math.sqrt(2)) / 2, math.erfc(z / math.sqrt(2)) / 2
+
+
+@public
+def shapiro(fit: Any) -> Verdict:
+    """The Shapiro-Wilk test of normality, of a fit's Pearson residuals or of any numbers.
+
+    >>> result = sr.shapiro(sr.lm("dist ~ speed", sr.dataset("cars")))
+    >>> round(result.statistic, 4), round(result.p_value, 5)
+    (0.9451, 0.02152)
+    """
+    if isinstance(fit, Fit):
+        family = getattr(getattr(fit, "family", None), "name", "gaussian")
+        if not isinstance(fit, Regression) or family != "gaussian" or fit.kind == "rq":
+            quantile = " Try shapiro(fit.residuals(type='quantile'))." * (family != "gaussian")
+            raise not_applicable("shapiro", fit, "The model has no normal errors." + quantile)
+        values, what = _residuals("shapiro", fit), "residuals"
+    else:
+        try:
+            values, what = pd.Series(fit).dropna().to_numpy(dtype=float), "values"
+        except (TypeError, ValueError):
+            raise DataError("shapiro() takes a fit, or one column of numbers.") from None
+    if not 3 <= len(values) <= _MOST_SHAPIRO:
+        raise DataError(
+            f"shapiro() takes from 3 to {_MOST_SHAPIRO:,} {what}, not {len(values):,}. "
+            "With more, judge normality from a Q-Q plot."
+        )
+    if not 0 < np.ptp(values) < np.inf:
+        raise DataError(f"shapiro() needs {what} that are finite and not all equal.")
+    statistic, p_value = shapiro_wilk(values)
+    title = f"Shapiro-Wilk test of normality of the {what}"
+    return Verdict(title, "W", statistic, math.nan, p_value)
+
+
+@public
+def lack_of_fit(fit: Any) -> Verdict:
+    """The F test of the model against a free mean for each set of rows with equal predictors.
+
+    >>> result = sr.lack_of_fit(sr.lm("dist ~ speed", sr.dataset("cars")))
+    >>> round(result.statistic, 3), result.df, result.df_residual
+    (1.237, 17, 31)
+    """
+    model = _least_squares("lack_of_fit", fit)
+    frame, terms = model.rows.in_memory(), model.request.terms
+    _residuals("lack_of_fit", model)
+    names = columns_in([*terms.variables, terms.mean], model.request)
+    keys = (sort_key(frame.table.column(name))[frame.positions] for name in names)
+    codes = pattern_codes(keys, frame.n)
+    count = int(codes.max()) + 1
+    df, pure_df = count - model.linearisation.rank, frame.n - count
+    if not pure_df:
+        raise DataError("lack_of_fit() needs replicates: no two rows have the same predictors.")
+    if df < 1:
+        raise DataError(
+            f"The model already has a coefficient for each of the {count} distinct settings of "
+            "its predictors, so it cannot lack fit."
+        )
+
+    def both(block: Block) -> Array:
+        weights = model.tangent(block).weights
+        unit = np.ones(block.n)
+        return np.column_stack([block.y - model.mean(block), unit if weights is None else weights])
+
+    residuals, weights = frame.collect(both).T
+    means = (np.bincount(codes, weights * residuals) / np.bincount(codes, weights))[codes]
+    squares = np.array([weights @ means**2, weights @ (residuals - means) ** 2])
+    if squares[1] <= 1e-26 * squares[0]:
+        raise DataError("The replicates are identical, so there is no pure error to test against.")
+    statistic = float(squares[0] / df / (squares[1] / pure_df))
+    columns = [
+        Column("Df", [df, pure_df], "count"),
+        Column("Sum Sq", squares),
+        Column("Mean Sq", squares / [df, pure_df]),
+    ]
+    details = [Table("Residual sum of squares", ["Lack of fit", "Pure error"], columns)]
+    lines = [("Distinct settings of the predictors: ", Figure(count, "count"))]
+    p_value = float(f_p(statistic, df, pure_df))
+    return Verdict("Lack-of-fit test", "F", statistic, df, p_value, pure_df, lines, details)
+
+
+@public
+def outlier_test(fit: Any, cutoff: float = 0.05) -> pd.DataFrame:
+    """The rows whose studentised residual is extreme even after Bonferroni's correction.
+
+    Gives every row with `bonferroni_p` at most `cutoff`, worst first, and always the worst row.
+
+    >>> sr.outlier_test(sr.lm("sr ~ .", sr.dataset("savings"))).round(3).to_dict("index")
+    {'Zambia': {'rstudent': 2.854, 'p_value': 0.007, 'bonferroni_p': 0.328}}
+    """
+    if not isinstance(fit, Influence):
+        raise not_applicable("outlier_test", fit, "It is for lm, glm and nls fits.")
+    if not (isinstance(cutoff, int | float) and 0 < cutoff <= 1):
+        raise StatregError(f"cutoff= must lie above 0 and at most at 1, not {cutoff!r:.60}.")
+    if isinstance(fit, LeastSquares):
+        _residuals("outlier_test", fit)
+    whole = fit.rstudent()
+    residuals = (whole if isinstance(whole, pd.Series) else whole.compute()).dropna()
+    if not len(residuals):
+        raise DataError("outlier_test() needs at least two residual degrees of freedom.")
+    p_values = two_sided_p(residuals.to_numpy(), fit.estimates.df - 1)
+    corrected = np.minimum(p_values * len(residuals), 1)
+    sizes = np.abs(residuals.to_numpy())
+    flagged = np.flatnonzero((corrected <= cutoff) | (np.arange(len(sizes)) == sizes.argmax()))
+    rows = flagged[np.argsort(-sizes[flagged], kind="stable")]
+    table = residuals.iloc[rows].to_frame("rstudent")
+    return table.assign(p_value=p_values[rows], bonferroni_p=corrected[rows])

@@ -1,0 +1,114 @@
+"""The upper tail of the studentized range, to about ten significant digits however small it is.
+
+The tail of the range of normals is tabulated once for each count. Mixing it over the estimate of
+sigma is then a short trapezoid sum, which converges geometrically on such smooth integrands.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from statreg.numerics.arrays import Array
+from statreg.numerics.distributions import critical_value, two_sided_p
+
+# Beyond this range two pairs hardly ever exceed it together, and Bonferroni's bound is exact.
+_FAR = 22.0
+_PANELS, _DEGREE = 176, 7
+_NEGLIGIBLE_LOG = 28.0
+
+
+def _smooth_part(width: Array) -> Array:
+    """A cheap function that falls as the logarithm of the tail does."""
+    return np.asarray(-width * width / 4 - np.log1p(width))
+
+
+@functools.lru_cache(maxsize=32)
+def _table(count: int) -> Array:
+    """Each panel's polynomial for the log of P(range > w), less its smooth part."""
+    nodes = chebyshev.chebpts1(_DEGREE + 1)
+    widths = (np.arange(_PANELS) + (nodes[:, None] + 1) / 2) * (_FAR / _PANELS)
+    step = 0.5 / math.sqrt(2 + 6 * math.log(count))
+    largest = np.arange(-7, _FAR / 2 + 7, step)
+    log_below = special.log_ndtr(largest)
+    density = count * np.exp((count - 1) * log_below - largest**2 / 2) / math.sqrt(2 * math.pi)
+    far_below = special.ndtr(largest - widths[..., None]) / np.exp(log_below)
+    log_near = np.log1p(-np.minimum(far_below, 1 - 1e-16))
+    tails = -np.expm1((count - 1) * log_near) @ density * step
+    return np.linalg.solve(np.vander(nodes), np.log(tails) - _smooth_part(widths))
+
+
+def _log_normal_tail(width: Array, count: int) -> Array:
+    """The logarithm of the chance that `count` standard normals span more than `width`."""
+    position = np.minimum(width, _FAR) * (_PANELS / _FAR)
+    panel = np.minimum(position.astype(np.intp), _PANELS - 1)
+    within = 2 * (position - panel) - 1
+    found = np.zeros(width.shape)
+    for coefficients in _table(count):
+        found *= within
+        found += coefficients.take(panel)
+    found += _smooth_part(width)
+    far = width > _FAR
+    found[far] = math.log(count * (count - 1)) + special.log_ndtr(-width[far] / math.sqrt(2))
+    return found
+
+
+def _mixed(q: Array, count: int, df: Array) -> Array:
+    """Integrate over the logarithm of s/sigma, around the integrand's peak."""
+    reach = np.sqrt(_NEGLIGIBLE_LOG / df)
+    below = reach + _NEGLIGIBLE_LOG / df
+    above = np.minimum(reach, np.log1p(3 * below) / 2) + np.log1p(4 * math.log(count) / df) / 2
+    step = np.minimum(0.45 / np.sqrt(df), 0.3 / (2 + math.log(count)))
+    shares = np.linspace(0, 1, int(((below + above) / step).max()) + 2)
+    offsets = (below + above)[:, None] * shares - below[:, None]
+
+    def log_density(logs: Array) -> Array:
+        return np.asarray(df[:, None] * (logs - np.expm1(2 * logs) / 2))
+
+    logs = offsets - np.log1p(q * q / (2 * df))[:, None] / 2
+    terms = np.exp(log_density(logs) + _log_normal_tail(q[:, None] * np.exp(logs), count))
+    return np.asarray(terms.sum(axis=1) / np.exp(log_density(offsets)).sum(axis=1))
+
+
+def tukey_p(statistics: Any, count: int, df: Any) -> Array:
+    """The chance that the largest |t| among all pairs of `count` means exceeds each statistic."""
+    size, df = np.broadcast_arrays(np.abs(np.atleast_1d(statistics)), df)
+    if count <= 2:
+        return np.asarray(two_sided_p(size, df))
+    q = np.minimum(size, 1e150) * math.sqrt(2)
+    found = np.full(len(q), np.nan)
+    normal = (q == q) & np.isinf(df)
+    found[normal] = np.exp(_log_normal_tail(q[normal], count))
+    places = np.flatnonzero((q == q) & (df > 0) & ~normal)
+    for start in range(0, len(places), 512):
+        some = places[start : start + 512]
+        found[some] = _mixed(q[some], count, df[some])
+    return np.asarray(np.minimum(found, 1.0))
+
+
+def tukey_critical(level: float, count: int, df: Any) -> Any:
+    """The multiple of a standard error for which all pairs' intervals hold together."""
+    if count <= 2:
+        return critical_value(level, df)
+    distinct, places = np.unique(df, return_inverse=True)
+
+    def gap(logs: Array) -> Array:
+        return np.asarray(np.log(tukey_p(np.exp(logs), count, distinct) / (1 - level)))
+
+    # False position with the Illinois rule, between the single and the Bonferroni values.
+    bonferroni = 1 - (1 - level) / math.comb(count, 2)
+    old, new = (np.log(critical_value(one, distinct)) for one in (level, bonferroni))
+    old_gap, new_gap = gap(old), gap(new)
+    for _ in range(100):
+        moving = np.abs(new_gap) > 1e-12
+        if not moving.any():
+            break
+        trial = np.where(moving, new - new_gap * (new - old) / (new_gap - old_gap), new)
+        trial_gap = gap(trial)
+        crossed = trial_gap * new_gap < 0
+        old, old_gap = np.where(crossed, new, old), np.where(crossed, new_gap, old_gap / 2)
+        new, new_gap = trial, trial_gap
+    return np.exp(new)[places].reshape(np.shape(df))
