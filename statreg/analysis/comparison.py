@@ -1,0 +1,182 @@
+"""Fits of any kind side by side."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from statreg.analysis.same_data import common_frames, observed, same_weights
+from statreg.analysis.submodels import likelihood_of
+from statreg.analysis.term_table import TermTable
+from statreg.analysis.term_tests import is_mixed, model_lines, model_name
+from statreg.errors import DataError, StatregError, listing, warn
+from statreg.fit.base import Fit
+from statreg.fit.capability import not_applicable
+from statreg.fit.wald import Wald
+from statreg.frame.rows import Frame
+from statreg.report.document import Column, Section, Table
+
+_FIGURES = ("r_squared", "adj_r_squared", "loglik", "aic", "bic", "press")
+_DISCRETE = ("binomial", "poisson", "negative_binomial")
+_CONTINUOUS = ("gaussian", "gamma", "inverse_gaussian", "beta", "simplex")
+
+
+class Comparison(TermTable):
+    """A row of measures for each fit. `coefficients` and `std_errors` have a column for each."""
+
+    _metadata: ClassVar[list[str]] = [*TermTable._metadata, "coefficients", "std_errors"]
+    coefficients: pd.DataFrame | None = None
+    std_errors: pd.DataFrame | None = None
+
+    def sections(self) -> list[Section]:
+        sections = super().sections()
+        if self.coefficients is None or self.std_errors is None:
+            return sections
+        columns = []
+        for label in self.coefficients:
+            values, errors = self.coefficients[label].tolist(), self.std_errors[label].tolist()
+            name = f"Model {label}" if isinstance(label, int) else str(label)
+            columns += [Column(name, values, beside=errors), Column("SE", errors, beside=values)]
+        table = Table("Coefficients", self.coefficients.index.tolist(), columns, missing="")
+        return [*sections, table]
+
+
+def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: bool) -> Comparison:
+    """The table of `compare`."""
+    for fit in fits:
+        if not isinstance(fit, Fit) or fit.kind == "pca":
+            raise not_applicable("compare", fit)
+        if np.size(fit.request.options.get("tau", 0.5)) > 1:
+            raise StatregError("compare() takes quantile regressions of one tau each.")
+    labels = _labels(len(fits), names)
+    frames = common_frames("compare", fits)
+    heading, notes = model_lines(fits, labels), []
+    if any(is_mixed(fit) for fit in fits):
+        notes.append("Mixed models are measured by maximum likelihood, not REML.")
+    measured = [fit.comparable() for fit in fits]
+    figures = [fit.figures() for fit in measured]
+    columns = {"df": np.array([_size(*pair) for pair in zip(measured, figures, strict=True)])}
+    columns |= {key: np.array([one.get(key, np.nan) for one in figures], float) for key in _FIGURES}
+
+    def blank(keys: Sequence[str], places: Sequence[int], why: str) -> str:
+        for key in keys:
+            columns[key][list(places)] = np.nan
+        return f"{why} left blank for model {listing(labels[place] for place in places)}."
+
+    scales = [_likelihood_scale(*pair) for pair in zip(fits, frames, strict=True)]
+    if not same_weights(fits, frames):
+        if any(_family(fit) != "gaussian" for fit in fits):
+            raise DataError(
+                "compare() needs the same weights, or numbers of trials, in every fit: they are "
+                "part of the data, except in a normal model. Refit with the same weights=."
+            )
+        notes.append("The weights differ, so R-squared and PRESS are on different scales.")
+    present = {
+        place: one for place, one in enumerate(scales) if not np.isnan(columns["aic"][place])
+    }
+    odd = _odd_ones(present)
+    if odd:
+        kinds = " and ".join(dict.fromkeys(present.values()))
+        why = f"Likelihoods that are {kinds} cannot be compared, so they are"
+        notes.append(blank(("loglik", "aic", "bic"), odd, why))
+        warn(notes[-1])
+    absent = [labels[place] for place in range(len(fits)) if place not in present]
+    if absent:
+        notes.append(f"There is no likelihood for model {listing(absent)}.")
+    residuals = {
+        place: (_family(fit), figures[place].get("theta"), figures[place].get("power"))
+        for place, fit in enumerate(fits)
+        if not np.isnan(columns["press"][place])
+    }
+    if odd := _odd_ones(residuals):
+        notes.append(blank(["press"], odd, "PRESS is on another scale in each family, so it is"))
+    notes += _cautions(fits, labels)
+
+    least = np.nanmin(columns["aic"], initial=np.inf)
+    excess = np.where(columns["aic"] == least, 0.0, columns["aic"] - least)
+    columns["weight"] = np.exp(-excess / 2) / np.nansum(np.exp(-excess / 2))
+    table = Comparison.of("Comparison of models", heading, labels, columns, notes)
+    if coefficients:
+        table.coefficients, table.std_errors = _side_by_side(fits, labels)
+    return table
+
+
+def _labels(count: int, names: Any) -> list[Any]:
+    if not count:
+        raise StatregError("compare() needs fits, as in compare(first, second).")
+    if names is None:
+        return list(range(1, count + 1))
+    labels = [str(name) for name in names] if np.iterable(names) else []
+    if isinstance(names, str) or not len(labels) == len(set(labels)) == count:
+        raise StatregError(f"names= needs a different name for each of the {count} fits.")
+    return labels
+
+
+def _size(fit: Any, figures: dict[str, Any]) -> float:
+    """The parameters that AIC charges for, or failing that the degrees of freedom used."""
+    parameters = likelihood_of(fit)[1]
+    used = figures.get("edf", fit.rows.n - figures.get("df_residual", np.nan))
+    return float(used if np.isnan(parameters) else parameters)
+
+
+def _family(fit: Any) -> str:
+    if hasattr(fit, "family"):
+        return str(fit.family.name)
+    return model_name(fit) if fit.kind in ("rq", "multinom") else "gaussian"
+
+
+def _likelihood_scale(fit: Any, frame: Frame) -> str:
+    """What a fit's likelihood is of. Only those of the same thing can be compared."""
+    family = _family(fit)
+    if fit.kind == "multinom" or family in _DISCRETE:
+        return "probabilities"
+    if fit.kind == "rq":
+        return f"working likelihoods of {family}"
+    if family == "tweedie":
+        has_zeros = (observed(fit, frame)[0] == 0).any()
+        return "densities with a mass at zero" if has_zeros else "densities"
+    return "densities" if family in _CONTINUOUS else f"those of the family {family}"
+
+
+def _odd_ones(scales: dict[int, Any]) -> list[int]:
+    """The fits outside the largest group that share a scale; all of them, if none is largest."""
+    counts = collections.Counter(scales.values()).most_common(2)
+    if len(counts) < 2:
+        return []
+    (commonest, most), (_, runner_up) = counts
+    return [place for place, one in scales.items() if one != commonest or most == runner_up]
+
+
+def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
+    pairs = list(zip(labels, fits, strict=True))
+    origin = [one for one, fit in pairs if fit.kind == "lm" and not fit.request.terms.intercept]
+    penalised = [one for one, fit in pairs if getattr(fit, "method", "") in ("firth", "hidden")]
+    notes = []
+    if origin:
+        notes.append(f"With no intercept, R-squared compares model {listing(origin)} with zero.")
+    if penalised:
+        notes.append(
+            f"The estimates of model {listing(penalised)} do not maximise the likelihood shown."
+        )
+    return notes
+
+
+def _side_by_side(fits: Sequence[Any], labels: Sequence[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The coefficients and their standard errors, with names in order of first appearance."""
+    found = {
+        label: fit.estimates
+        for label, fit in zip(labels, fits, strict=True)
+        if isinstance(fit, Wald)
+    }
+    names = list(dict.fromkeys(name for one in found.values() for name in one.names))
+
+    def gathered(attribute: str) -> pd.DataFrame:
+        columns = {
+            label: dict(zip(one.names, getattr(one, attribute), strict=True))
+            for label, one in found.items()
+        }
+        return pd.DataFrame(columns, index=names, columns=list(labels), dtype=float)
+
+    return gathered("values"), gathered("std_errors")

@@ -1,0 +1,228 @@
+"""The terms that may enter or leave a model, and the one set of rows on which they are tried."""
+
+import functools
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from statreg.analysis.submodels import (
+    Change,
+    Measure,
+    Places,
+    difference,
+    submodels,
+    without,
+)
+from statreg.errors import FormulaError, StatregError, StatregWarning, listing, suggestion, warn
+from statreg.fit.base import Fit
+from statreg.formula.terms import Term, Terms, term_label, update_terms
+from statreg.formula.tree import names_in, quote_name
+from statreg.formula.values import missing
+from statreg.frame.design import Design, Variable
+from statreg.frame.recipe import model_rows
+from statreg.frame.rows import Frame, Rows, design_of
+
+
+def scope_terms(fit: Any, scope: Any) -> tuple[Term, ...]:
+    """The terms of a formula in which "." is the fit's own, of a list of labels, or of a fit."""
+    own: Terms = fit.request.terms
+    if isinstance(scope, Fit):
+        return scope.request.terms.terms
+    if isinstance(scope, Iterable) and not isinstance(scope, str | Mapping):
+        labels = list(scope)
+        if all(isinstance(label, str) for label in labels):
+            table = fit.request.table
+            scope = " + ".join(quote_name(one) if one in table else one for one in labels) or "1"
+    if not isinstance(scope, str):
+        raise StatregError(
+            f"scope= is a formula such as '~ . + x', a list of terms or a fit, not {scope!r:.60}."
+        )
+    found = update_terms(own, scope if "~" in scope else f"~ {scope}")
+    for caution in found.cautions:
+        warn(caution)
+    special = [*found.random, *found.offsets, *filter(None, [found.mean])]
+    strange = [one.text for one in special if one not in (*own.random, *own.offsets)]
+    if strange:
+        raise FormulaError(
+            f"scope= takes ordinary terms, which {strange[0]} is not. "
+            "Fit the model with it, and use anova() on the two fits."
+        )
+    return found.terms
+
+
+def places_in(terms: Terms, wanted: Iterable[Term], what: str) -> Places:
+    """Where some terms are among a model's, in whatever order their variables are written."""
+    known = {frozenset(term): place for place, term in enumerate(terms.terms)}
+    for term in wanted:
+        if frozenset(term) not in known:
+            label = term_label(term)
+            raise FormulaError(
+                f"{what} has the term {label}, which the model lacks."
+                f"{suggestion(label, terms.labels)} Its terms are: {listing(terms.labels, 12)}."
+            )
+    return tuple(known[frozenset(term)] for term in wanted)
+
+
+def containing(terms: Sequence[Term]) -> list[set[int]]:
+    """For each term, the places of the higher-order terms that contain it."""
+    holders: dict[Any, set[int]] = {}
+    for place, term in enumerate(terms):
+        for variable in term:
+            holders.setdefault(variable, set()).add(place)
+    return [
+        set.intersection(*(holders[variable] for variable in term)) - {place}
+        for place, term in enumerate(terms)
+    ]
+
+
+def _quiet_update(fit: Any, terms: Terms | None, **options: Any) -> Any:
+    """Refit without repeating the warnings that the data gave the first time."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* is undefined in ", StatregWarning)
+        return fit.update(terms and terms.text, **options)
+
+
+def fit_on_same_rows(fit: Any, terms: Terms) -> Any:
+    """A fit of other terms that leaves out the same rows, though it may not need to."""
+    found = _quiet_update(fit, terms)
+    if found.rows.n == fit.rows.n:
+        return found
+    frame, subset = fit.rows.in_memory(), fit.request.options.get("subset")
+    if isinstance(subset, str | None):  # An expression reads better, and suits other data too.
+        old = fit.request.terms
+        gone = [one for one in (*old.variables, *old.removed) if one not in terms.variables]
+        names = dict.fromkeys(name for one in gone for name in names_in(one) if name in frame.table)
+        tests = [f"({subset})"] if subset else []
+        tests += [
+            f"!is.na({quote_name(name)})"
+            for name in names
+            if missing(frame.table.column(name)).any()
+        ]
+        found = _quiet_update(fit, terms, subset=" & ".join(tests) or None)
+    if found.rows.n != fit.rows.n:
+        found = _quiet_update(fit, terms, subset=frame.with_weightless().positions)
+    return found
+
+
+def _widened(fit: Any, terms: Terms) -> tuple[Any, Rows]:
+    """The fit and its rows under the design of more terms, less any rows that lack those."""
+    contrasts, rows = fit.request.options.get("contrasts"), fit.rows
+    new = [one for one in terms.variables if one not in fit.request.terms.variables]
+    if new:
+        frame: Frame = rows.in_memory()
+        only_new = Terms(None, tuple((one,) for one in new), True)
+        options = {"env": fit.request.env, "subset": frame.positions}
+        request = replace(fit.request, terms=only_new, table=frame.table, options=options)
+        more = model_rows(request, response=None).in_memory()
+        if more.n < frame.n:
+            columns = dict.fromkeys(name for one in new for name in names_in(one))
+            gaps = [
+                name
+                for name in columns
+                if name in frame.table and missing(frame.table.column(name))[frame.positions].any()
+            ]
+            warn(
+                f"{frame.n - more.n} of the fit's {frame.n} rows lack a value of "
+                f"{listing(gaps or (one.text for one in new))}. Every model, the first included, "
+                f"is fitted to the other {more.n}."
+            )
+            fit = _quiet_update(fit, None, subset=more.positions)
+            frame = fit.rows.in_memory()
+        rows = replace(frame, values=more.values | frame.values, whole=None)
+    return fit, rows.with_design(design_of(terms, rows, contrasts))
+
+
+class Scope:
+    """The formulas between none of a fit's terms and all of them with some `more`.
+
+    A formula is the places of its terms, in its own order. `start` is the fit's.
+    """
+
+    def __init__(self, fit: Any, more: Iterable[Term], afresh: bool = False) -> None:
+        own: Terms = fit.request.terms
+        pool = {frozenset(term): term for term in own.terms}
+        for term in more:
+            pool.setdefault(frozenset(term), term)
+        self.terms, self.rows = own, fit.rows
+        if len(pool) > len(own.terms):
+            self.terms = own.with_terms(pool.values())
+            fit, self.rows = _widened(fit, self.terms)
+        self.fit, self._afresh = fit, afresh
+        self.start = places_in(self.terms, own.terms, "The fit")
+        self.above = containing(self.terms.terms)
+        self._tangled = self._tangled_terms()
+        self._as_in_whole: dict[Places, bool] = {(): True}
+        self._recoded: dict[Places, Measure] = {}
+
+    @functools.cached_property
+    def models(self) -> Any:
+        own = self.start if self._coded_alike(self.start) else None
+        return submodels(self.fit.comparable(), self.rows, own, self._afresh)
+
+    def _tangled_terms(self) -> set[int]:
+        """The terms that can decide whether a factor gets contrasts or all its indicators."""
+        terms = self.terms
+        factors = {one for one in terms.variables if self.rows.levels(Variable(one.text, "term"))}
+        open_terms = [
+            term
+            for term in terms.terms
+            if factors.intersection(term) and (len(term) > 1 or not terms.intercept)
+        ]
+        involved = {one for term in open_terms for one in term}
+        return {place for place, term in enumerate(terms.terms) if involved.intersection(term)}
+
+    def formula(self, places: Places) -> Terms:
+        return self.terms.with_terms(self.terms.terms[place] for place in places)
+
+    def design(self, places: Places) -> Design:
+        """A formula's own design."""
+        terms = self.formula(places)
+        return design_of(terms, self.rows, self.fit.inherited_options(terms).get("contrasts"))
+
+    def _coded_alike(self, places: Places) -> bool:
+        """Whether a formula's columns are among those of the whole scope, as they usually are."""
+        tangled = tuple(one for one in places if one in self._tangled) if self._tangled else ()
+        if tangled not in self._as_in_whole:
+            terms = self.formula(tangled)
+            contrasts = self.fit.inherited_options(terms).get("contrasts")
+            parts = design_of(terms, self.rows, contrasts, centred=False).parts
+            ordered = sorted(tangled, key=lambda place: len(self.terms.terms[place]))
+            self._as_in_whole[tangled] = all(
+                part.names == self.rows.design.parts[place].names
+                for part, place in zip(parts, ordered, strict=True)
+            )
+        return self._as_in_whole[tangled]
+
+    def measure(self, places: Places) -> Measure:
+        if self._coded_alike(places):
+            found: Measure = self.models.measure(places)
+            return found
+        if places not in self._recoded:
+            self._recoded[places] = self.models.under(self.design(places))
+        return self._recoded[places]
+
+    def change(self, places: Places, place: int) -> Change:
+        """Drop a term from a formula that has it, or add it to one that does not."""
+        other, leaving = toggled(places, place), place in places
+        if self._coded_alike(places) and self._coded_alike(other):
+            found: Change = (self.models.dropping if leaving else self.models.adding)(places, place)
+            return found
+        old, new = self.measure(places), self.measure(other)
+        return Change(*(difference(new, old) if leaving else difference(old, new)), new)
+
+    def droppable(self, places: Places) -> list[int]:
+        """The terms that no other in the formula contains."""
+        present = set(places)
+        return [place for place in places if present.isdisjoint(self.above[place])]
+
+    def addable(self, places: Places) -> list[int]:
+        """The absent terms that contain no other absent term."""
+        present = set(places)
+        absent = [place for place in range(len(self.above)) if place not in present]
+        waiting = {higher for place in absent for higher in self.above[place]}
+        return [place for place in absent if place not in waiting]
+
+
+def toggled(places: Places, place: int) -> Places:
+    return without(places, place) if place in places else (*places, place)

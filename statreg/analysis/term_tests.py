@@ -1,0 +1,109 @@
+"""Which test a table of terms uses, and what the verbs on terms ask of a fit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from statreg.errors import StatregError, check_choice
+from statreg.fit.base import Fit
+from statreg.fit.capability import not_applicable
+from statreg.fit.wald import Wald
+from statreg.numerics.arrays import Array
+from statreg.numerics.distributions import chi_squared_p, f_p
+
+_DEFAULTS = {
+    "squares": "F", "scaled deviance": "F", "deviance": "Chisq", "likelihood": "Chisq",
+    "wald": "Wald",
+}  # fmt: skip
+
+
+def check_terms(verb: str, fit: Any) -> None:
+    """Raise unless the fit is linear in terms that can be tested one by one."""
+    if not isinstance(fit, Fit) or fit.request.terms.response is None:
+        raise not_applicable(verb, fit)
+    if not isinstance(fit, Wald):
+        raise not_applicable(verb, fit, "Set it against other fits with compare().")
+    if fit.request.terms.mean is not None:
+        raise not_applicable(
+            verb,
+            fit,
+            "An nl() mean has no terms: fit a simpler curve, and use anova(simpler, fit).",
+        )
+
+
+def is_mixed(fit: Any) -> bool:
+    return bool(fit.request.terms.random)
+
+
+def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None = None) -> str:
+    """One of "F", "Chisq", "Wald" and "none": what was asked for, or what suits the model."""
+    check_choice("test", test, (None, "F", "Chisq", "LRT", "Wald", "none"))
+    kind = kind or fit.term_test
+    if vcov is not None:
+        if test not in (None, "Wald", "F"):
+            raise StatregError(f"vcov= gives Wald tests, so it does not go with test={test!r}.")
+        return "Wald"
+    if test is None or (test == "F" and kind == "wald"):
+        return _DEFAULTS[kind]
+    if test == "F" and _DEFAULTS[kind] != "F":
+        raise StatregError(
+            f"test='F' needs an estimated dispersion, which this {fit.kind} fit does not have. "
+            "Use test='Chisq'" + (", or a quasi family." if kind == "deviance" else ".")
+        )
+    if test in ("Chisq", "LRT") and kind == "wald" and not is_mixed(fit):
+        raise StatregError(f"This {fit.kind} fit has no likelihood-ratio test. Use test='Wald'.")
+    return "Chisq" if test == "LRT" else test
+
+
+def scale_of(fit: Any) -> float:
+    """What a change in deviance is divided by to be chi-squared."""
+    return float(fit.dispersion) if _DEFAULTS[fit.term_test] == "F" else 1.0
+
+
+def _testable(df: Array, gain: Array) -> Array:
+    """The gains of the larger models, which are negative only by rounding; NaN without a df."""
+    return np.where(np.abs(df) > 0, np.maximum(gain * np.sign(df), 0.0), np.nan)
+
+
+def f_columns(name: str, df: Array, gain: Array, scale: Any, df_residual: Any) -> dict[str, Array]:
+    """F statistics under the heading `name`, and their p-values."""
+    statistics = _testable(df, gain) / np.abs(df) / scale
+    return {name: statistics, "Pr(>F)": f_p(statistics, np.abs(df), df_residual)}
+
+
+def chi_squared_column(df: Array, statistics: Array) -> Array:
+    """The p-values of changes in scaled deviance."""
+    found: Array = chi_squared_p(_testable(df, statistics), np.abs(df))
+    return found
+
+
+def after_blank(values: Sequence[float] | Array) -> Array:
+    """A column whose first row is the model that the others are set against."""
+    return np.append(np.nan, values)
+
+
+def one_line(formula: str) -> str:
+    return " ".join(formula.split())
+
+
+def model_name(fit: Any) -> str:
+    """The function that made a fit, with what tells it from others of the same formula."""
+    details = []
+    if hasattr(fit, "family"):
+        details += [fit.family.name, fit.link.name]
+    for name in ("tau", "variance", "dispersion", "span", "df", "components", "quadratic"):
+        given = fit.request.options.get(name)
+        if isinstance(given, str | float | int) and given is not False:
+            details.append(f"{name}={given}")
+    return f"{fit.kind}({', '.join(details)})" if details else str(fit.kind)
+
+
+def model_lines(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
+    """A line for each fit, which names its kind unless all are alike."""
+    names = [model_name(fit) for fit in fits]
+    kinds = [f"  [{name}]" * (len(set(names)) > 1) for name in names]
+    return [
+        f"{f'Model {label}' if isinstance(label, int) else label}: {one_line(fit.formula)}{kind}"
+        for label, fit, kind in zip(labels, fits, kinds, strict=True)
+    ]

@@ -1,0 +1,154 @@
+"""Wald tests of terms: the hypotheses of each type of table, under a fit's covariance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from statreg.analysis.submodels import averaged, estimable_part, solve_columns
+from statreg.analysis.term_scope import containing
+from statreg.analysis.term_tests import is_mixed
+from statreg.errors import StatregError
+from statreg.frame.design import Design, Variable
+from statreg.frame.rows import Block, Rows
+from statreg.inference.estimates import Estimates, WaldTest
+from statreg.numerics.arrays import Array, invert_triangle, norms
+from statreg.numerics.distributions import f_p
+from statreg.numerics.least_squares import solve
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.triangle import Piece, triangle, upper_factor
+
+
+def _design_triangle(rows: Rows, *designs: Design) -> Array:
+    """The unweighted triangle of some designs side by side, and a last column of zeros."""
+
+    def piece(block: Block) -> Piece:
+        if len(designs) == 1:
+            return Piece(block.matrix(designs[0]), 0.0)
+        return Piece(Matrix.of(np.hstack([block.matrix(one).full() for one in designs])), 0.0)
+
+    return triangle(rows, piece, response=False).r
+
+
+def _precision_triangle(estimates: Estimates) -> Array:
+    """A design whose least-squares covariance is that of the estimates, with a column of zeros."""
+    aliased = estimates.aliased
+    kept = np.ones(len(estimates.coef), dtype=bool) if aliased is None else ~aliased
+    upper = upper_factor(estimates.root[kept].T)
+    if len(upper) < kept.sum() or not (abs(upper.diagonal()) > 1e-10 * norms(upper, 0)).all():
+        raise StatregError("The covariance is singular or undefined, so only type=3 has tests.")
+    found = np.zeros((len(upper), len(kept) + 1))
+    found[:, :-1][:, kept] = invert_triangle(upper).T
+    if estimates.null_space is not None:
+        found[:, :-1][:, ~kept] = -found[:, :-1] @ estimates.null_space
+    return found
+
+
+def _after(
+    r: Array, design: Design, centre: Array | None, base: Sequence[int], place: int
+) -> Array:
+    """The hypothesis that a term adds nothing to the `base` terms, ignoring the rest."""
+    earlier = [0] * design.terms.intercept + [one for at in base for one in design.columns[at]]
+    columns = [*earlier, *design.columns[place]]
+    solution = solve_columns(r, columns, centre)
+    first = solution.kept.searchsorted(len(earlier))
+    directions = r[:, columns] @ solution.root[:, first:] / solution.r.diagonal()[first:]
+    hypothesis: Array = directions.T @ r[:, :-1]
+    hypothesis[:, earlier] = 0.0
+    return hypothesis
+
+
+def _adjusted_for(fit: Any) -> list[list[int]]:
+    """The terms that each is tested after, in a table of type 2."""
+    terms = fit.rows.design.terms.terms
+    above = containing(terms)
+    if is_mixed(fit):  # As in lmerTest and SAS, x:g contains x, but not the factor g.
+        numeric = [
+            {one for one in term if not fit.rows.levels(Variable(one.text, "term"))}
+            for term in terms
+        ]
+        above = [
+            {other for other in higher if numeric[other] == numeric[place]}
+            for place, higher in enumerate(above)
+        ]
+    return [
+        [other for other in range(len(terms)) if other != place and other not in higher]
+        for place, higher in enumerate(above)
+    ]
+
+
+def marginal_hypotheses(rows: Rows, coded: Design, places: Sequence[int]) -> list[Array]:
+    """That each term's coefficients are zero, in a coding `coded` of the rows' design."""
+    design, width = rows.design, len(rows.design.names)
+    r = _design_triangle(rows, *([design] if coded is design else [coded, design]))
+    solution = solve(upper_factor(r[:, [*range(width), -1]]), coded.centre)
+    recoding = np.eye(width)
+    if coded is not design:
+        recoding = solution.root @ (r[:, :width] @ solution.root).T @ r[:, width:-1]
+        recoding[:, : design.terms.intercept] = 0.0
+    sizes = norms(r, axis=0)
+    return [
+        estimable_part(solution.null_space[columns], sizes[columns]) @ recoding[columns]
+        for columns in (design.columns[place] for place in places)
+    ]
+
+
+def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
+    """For each term, combinations of the design's coefficients that its row tests."""
+    design: Design = fit.rows.design
+    places = range(len(design.parts))
+    if type == 3 and (len(places) > 1 or not is_mixed(fit)):
+        return marginal_hypotheses(fit.rows, averaged(fit.rows), places)
+    if is_mixed(fit):
+        r, centre = _design_triangle(fit.rows, design), design.centre
+    else:
+        r, centre = _precision_triangle(estimates), None
+    bases = _adjusted_for(fit) if type == 2 else [list(range(place)) for place in places]
+    return [_after(r, design, centre, bases[place], place) for place in places]
+
+
+def design_estimates(fit: Any, vcov: Any) -> Estimates:
+    """The estimates, if they are one coefficient for each column of the design."""
+    estimates: Estimates = fit.estimates_under(vcov)
+    if len(estimates.names) != len(fit.rows.design.names):
+        raise StatregError(
+            f"Wald tests of terms need one coefficient for each column, but this {fit.kind} fit "
+            "has several. "
+            + ("Fit one tau at a time." if fit.kind == "rq" else "Use the default test.")
+        )
+    return estimates
+
+
+def wald_test(estimates: Estimates, hypothesis: Array) -> WaldTest:
+    """A joint test. Satterthwaite's df depend on the basis, so it is lmerTest's: principal axes."""
+    if not len(hypothesis):
+        return WaldTest(np.nan, 0, np.nan, np.nan)
+    test = estimates.wald(hypothesis)
+    if test.df < 2 or not np.isfinite(test.statistic) or not np.ndim(estimates.df_of()):
+        return test
+    axes, spreads, _ = np.linalg.svd(hypothesis @ estimates.root, full_matrices=False)
+    df = estimates.joint_df((axes / spreads).T[: test.df] @ hypothesis)
+    return WaldTest(test.statistic, test.df, df, float(f_p(test.statistic, test.df, df)))
+
+
+def wald_columns(fit: Any, tests: Sequence[WaldTest]) -> dict[str, Array]:
+    """The tests under the headings of lmerTest, of quantreg or of car."""
+    statistics, df, df_residual, p_values = np.array(tests, dtype=float).reshape(-1, 4).T
+    if is_mixed(fit):
+        mean_squares = statistics * fit.sigma() ** 2
+        columns = {"Sum Sq": mean_squares * df, "Mean Sq": mean_squares}
+        columns |= {"NumDF": df, "DenDF": df_residual}
+    elif np.isinf(df_residual).any():
+        return {"Df": df, "Chisq": statistics, "Pr(>Chisq)": p_values}
+    else:
+        columns = {"Df": df, "Resid Df": df_residual}
+    return columns | {"F value": statistics, "Pr(>F)": p_values}
+
+
+def wald_method(fit: Any, vcov: Any) -> str:
+    """How a table's title names these tests."""
+    if is_mixed(fit):
+        return "Satterthwaite's method"
+    return "Wald tests" + (
+        "" if vcov is None else f", {vcov if isinstance(vcov, str) else 'vcov='}"
+    )
