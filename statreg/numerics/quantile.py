@@ -212,7 +212,11 @@ class CheckLoss:
 
 
 def _typical(residuals: Array) -> float:
-    return float(blas.dasum(residuals)) / len(residuals) or 1.0
+    """A size for the residuals that neither wild outliers nor a mass of ties misleads."""
+    probe = abs(residuals[:: len(residuals) // 1024 | 1])
+    probe.sort()
+    mean, high = float(blas.dasum(residuals)) / len(residuals), probe.item(9 * len(probe) // 10)
+    return (high if high > 1e-13 * mean else mean) or 1.0
 
 
 @functools.cache

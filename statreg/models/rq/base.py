@@ -153,10 +153,14 @@ class Quantiles(Wald, Model):
         return self.aliasing.estimable(block.matrix().full())
 
     def maximum(self, plane: Plane) -> Maximum:
-        """The asymmetric Laplace likelihood at its best scale, which is not counted in the AIC."""
-        n, tau = self.rows.n, plane.tau
+        """The asymmetric Laplace likelihood at its best scale, which is not counted in the AIC.
+
+        A row's scale is that over its weight, so the weights' unit does not matter.
+        """
+        n, tau, weights = self.rows.n, plane.tau, self.rows.in_memory().weights
         logged = math.log(plane.loss / n) if plane.loss else -math.inf
-        return Maximum(n * (math.log(tau * (1 - tau)) - 1 - logged), self.columns.rank)
+        logs = 0.0 if weights is None else float(np.log(weights).sum())
+        return Maximum(n * (math.log(tau * (1 - tau)) - 1 - logged) + logs, self.columns.rank)
 
     @public
     def df_residual(self) -> int:

@@ -10,7 +10,8 @@ from scipy import special
 from statreg.models.rq.problem import Problem, weighted_triangle
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import solve
-from statreg.numerics.quantile import CheckLoss, Vertex
+from statreg.numerics.quantile import Vertex
+from statreg.numerics.simplex import VACANT, Simplex
 from statreg.numerics.triangle import upper_factor
 
 # A row that a resample leaves out keeps a trace of weight, so that a rare level stays estimable.
@@ -111,18 +112,30 @@ def _common_density(
     residuals = residuals[abs(vertex.residuals) > problem.loss.rounding(vertex)]
     count = max(columns.rank + 1, math.ceil(n * bandwidth(tau, n))) + 1
     nearest = np.sort(residuals[abs(residuals).argsort(kind="stable")[:count]])
-    sparsity = 0.0
-    if len(nearest) > 1 and nearest[-1] - nearest[0] > 1e-9 * abs(nearest).max():
-        ranks = np.arange(len(nearest)) - (len(nearest) - 1) / 2
-        x = np.column_stack([np.full(len(ranks), len(ranks) ** -0.5), ranks / math.hypot(*ranks)])
-        first, last = np.sort(CheckLoss(x, nearest).minimise(0.5).basis)
-        if nearest[last] - nearest[first] > 1e-9 * abs(nearest).max():
-            sparsity = (nearest[last] - nearest[first]) / (last - first) * (n - columns.rank)
+    ranks = n - len(residuals) + 1 + np.arange(len(nearest))
+    sparsity = _median_slope(ranks / max(n - columns.rank, 1), nearest)
     root = np.zeros((len(columns.root), columns.rank))
     if not sparsity:
         return Spread(root, np.eye(len(root))[:, columns.kept])
     root[columns.kept] = np.linalg.inv(upper_factor(meat[:, columns.kept]))
     return Spread(sparsity * root, root[:, :0])
+
+
+def _median_slope(x: Array, y: Array) -> float:
+    """The slope of a median line through rising points; zero if it is within rounding of that.
+
+    On evenly spaced points several lines often tie. Pivoting from the origin, on the columns as
+    they are, ends at the one that quantreg takes.
+    """
+    if len(y) < 2:
+        return 0.0
+    line = np.column_stack([np.ones(len(x)), x])
+    simplex = Simplex(line, y.copy(), np.full(len(y), 0.5), np.zeros(2), np.full(2, VACANT), 1e-11)
+    if not simplex.run():
+        return 0.0
+    first, last = np.sort(simplex.basis)
+    rise = float(y[last] - y[first])
+    return rise / float(x[last] - x[first]) if rise > 1e-9 * abs(y[last]) else 0.0
 
 
 def resampled(
