@@ -17,7 +17,9 @@ def class_data(rows: int, count: int, classes: int) -> pd.DataFrame:
 
 
 def ours(data: pd.DataFrame) -> Any:
-    return printed(sr.multinom(formula_of(data), data)).slopes[:, 1]
+    return printed(sr.multinom(formula_of(data), data)).estimates.values.reshape(
+        data.y.cat.categories.size - 1, -1
+    )[:, 1]
 
 
 def sklearn_logit(data: pd.DataFrame, solver: str) -> Any:

@@ -1,7 +1,7 @@
 """Albert and Anderson's three cases: overlap, quasi-complete and complete separation."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,11 +78,22 @@ def diagnose(x: Array, counts: Array, classes: Sequence[str], terms: Sequence[st
         if strict.any():
             (pairs if strict.all() else partial).append((classes[one], classes[other]))
     loose = ~pinned_columns(x, seen, found.strict)
-    involved = list(dict.fromkeys(itertools.compress(terms, loose)))
     return Overlap(
         "complete" if found.complete else "quasi-complete",
         tuple(pairs),
         tuple(partial),
-        tuple([term for term in involved if term != INTERCEPT] or involved),
+        _involved(itertools.compress(terms, loose)),
         int((found.strict.sum(axis=1) == len(classes) - 1).sum()),
     )
+
+
+def complete_separation(classes: Sequence[str], terms: Sequence[str], rows: int) -> Overlap:
+    """The diagnosis once some coefficients are known to put every row in its own class."""
+    return Overlap(
+        "complete", tuple(itertools.combinations(classes, 2)), (), _involved(terms), rows
+    )
+
+
+def _involved(terms: Iterable[str]) -> tuple[str, ...]:
+    distinct = tuple(dict.fromkeys(terms))
+    return tuple(term for term in distinct if term != INTERCEPT) or distinct

@@ -76,7 +76,7 @@ def decompose(request: Request, rows: Rows) -> "PcaFit":
     r = triangle(rows, lambda block: Piece(block.matrix(), 0.0, block.weights), response=False).r
     total = float(r[0, 0] ** 2) if rows.weighted else rows.n
     if rows.n < 2 or total <= 1:
-        raise DataError("pca() needs at least two observations.")
+        raise DataError("Principal components need at least two observations; weights are counts.")
     means = r[0, 1:-1] / r[0, 0]
     count = min(rows.n, len(means))
     centred = np.zeros((count, len(means)))
@@ -99,20 +99,28 @@ def decompose(request: Request, rows: Rows) -> "PcaFit":
     return PcaFit(request, rows, means, scales, variances, directions.T * signs)
 
 
-def _kept(components: Any, variances: Array) -> int:
+def check_components(components: Any, most: int) -> None:
+    """Raise unless `components` is absent, a count up to `most`, or a share."""
     if components is None:
-        return len(variances)
+        return
     if isinstance(components, numbers.Real) and not isinstance(components, bool):
         wanted = float(components)
-        if 0 < wanted < 1 or (wanted == 1 and isinstance(components, float)):
-            shares = variances.cumsum() / variances.sum()
-            return int(np.searchsorted(shares, wanted - 1e-12)) + 1
-        if wanted.is_integer() and 1 <= wanted <= len(variances):
-            return int(wanted)
+        if 0 < wanted <= 1 or (wanted.is_integer() and 1 <= wanted <= most):
+            return
     raise StatregError(
-        f"components= is a count from 1 to {len(variances)}, or a share of the variance such as "
-        f"0.95, not {components!r}."
+        f"components= is a count from 1 to {most}, or a share of the variance such as 0.95, "
+        f"not {components!r:.60}."
     )
+
+
+def _kept(components: Any, variances: Array) -> int:
+    check_components(components, len(variances))
+    if components is None:
+        return len(variances)
+    if components > 1 or isinstance(components, numbers.Integral):
+        return int(components)
+    shares = variances.cumsum() / variances.sum()
+    return int(np.searchsorted(shares, components - 1e-12)) + 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,5 @@
 """Multinomial logistic regression."""
 
-from statreg.models.multinom.fit import multinom
+from statreg.models.multinom.function import multinom
 
 __all__ = ["multinom"]

@@ -1,187 +1,200 @@
-"""The `multinom` function and its fit."""
+"""A fitted multinomial model: its estimates, its likelihood and its report."""
 
 import functools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.classifier import Classifier
-from statreg.analysis.confusion import tally
-from statreg.errors import (
-    DataError,
-    FitError,
-    FormulaError,
-    StatregError,
-    check_choice,
-    check_memory,
-    public,
-)
-from statreg.fit.least_squares import estimates_of
+from statreg.analysis.overlap import Overlap
+from statreg.errors import StatregError, public
+from statreg.fit.least_squares import covariance_lines, estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
 from statreg.fit.sections import measures_section, notes_section
 from statreg.fit.wald import TermTest, coefficient_table, table_frame
-from statreg.formula.values import shown
-from statreg.frame.design import Variable
-from statreg.frame.recipe import model_rows
-from statreg.frame.request import Request, open_request
+from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates
-from statreg.models.base import Model, check_plain
-from statreg.models.multinom.likelihood import Logit, log_probabilities
-from statreg.numerics.arrays import Array, invert_triangle
-from statreg.numerics.least_squares import Solution, solve
-from statreg.numerics.separation import find_separation, proves_overlap
-from statreg.numerics.triangle import Piece, triangle
-from statreg.report.document import Column, Line, Section, Table
+from statreg.models.base import Model
+from statreg.models.multinom.columns import Columns, lay_out_columns
+from statreg.models.multinom.estimation import Problem
+from statreg.models.multinom.likelihood import probabilities
+from statreg.models.multinom.prediction import Predictions
+from statreg.models.multinom.scores import RankOneScores
+from statreg.models.pca import PcaFit
+from statreg.numerics.arrays import Array
+from statreg.numerics.distributions import chi_squared_p
+from statreg.report.document import Column, Figure, Line, Section, Table
 from statreg.report.report import Report
 
-
-@public
-def multinom(
-    formula: str,
-    data: Any,
-    *,
-    method: str = "auto",
-    delta: float = 0.99,
-    weights: Any = None,
-    subset: Any = None,
-    contrasts: Any = None,
-    env: Mapping[str, Any] | None = None,
-) -> "MultinomialFit":
-    """Fit a multinomial logit, against the first class. `weights` are frequencies.
-
-    When the classes are separated the maximum-likelihood estimate does not exist: "ml" then
-    raises, and "auto" fits the "hidden" logistic model, in which the class seen counts `delta`.
-
-    >>> sr.multinom("Species ~ .", sr.dataset("iris")).method
-    'hidden'
-    """
-    request = open_request(
-        multinom, formula, data, method=method, delta=delta, weights=weights, subset=subset,
-        contrasts=contrasts, env=env,
-    )  # fmt: skip
-    check_plain(request)
-    check_choice("method", method, ("auto", "ml", "hidden"))
-    if request.terms.offsets:
-        raise FormulaError("multinom() takes no offset. For two classes use glm().")
-    return _fit(request, model_rows(request, response="group"))
-
-
-def _fit(request: Request, rows: Rows) -> "MultinomialFit":
-    assert request.terms.response is not None
-    response = request.terms.response.text
-    classes = rows.levels(Variable(response, "group")) or ()
-    count, method, delta = len(classes), request.options["method"], request.options["delta"]
-    if count < 2:
-        raise DataError(f"{response} has only the class {shown(classes)}; two are needed.")
-    if count > max(rows.n / 2, 10):
-        raise DataError(
-            f"{response} has {count} classes in {rows.n} rows. If it is a number, use lm()."
-        )
-    if not isinstance(delta, float) or not 1 / count < delta < 1:
-        raise StatregError(f"delta= must lie between 1/{count} and 1, not {delta!r}.")
-    factor = triangle(rows, lambda block: Piece(block.matrix(), 0.0, block.weights), response=False)
-    basis = solve(factor, rows.design.centre)
-    if not basis.rank:
-        raise FormulaError("multinom() needs at least an intercept.")
-    size = basis.rank * (count - 1)
-    check_memory(size * (8 * size + min(rows.n, 16384)), f"{response}, with {count} classes,")
-    unit = rows.reduce(lambda block: 1.0 if block.weights is None else block.weights.min(), min)
-
-    def columns(block: Block) -> Array:
-        return block.matrix().times(basis.root)
-
-    separated = False
-    if method != "hidden":
-        run = Logit(columns, basis.rank, np.eye(count)).maximise(rows, unit)
-        if not proves_overlap(run.local.state, run.local.decrement, unit):
-            frame = rows.in_memory()
-            separated = find_separation(frame.collect(columns), frame.block().y, count) is not None
-    if separated and method == "ml":
-        raise FitError(
-            "The classes are separated, so the maximum-likelihood estimate does not exist. "
-            "Use method='hidden', or fewer terms."
-        )
-    if separated or method == "hidden":
-        targets = np.where(np.eye(count) == 1, delta, (1 - delta) / (count - 1))
-        run = Logit(columns, basis.rank, targets).maximise(rows, unit)
-    if not run.converged:
-        raise FitError(f"The coefficients for {response} did not converge.")
-    coef = run.point.reshape(count - 1, -1) @ basis.root.T
-    root = basis.root @ invert_triangle(run.local.r).reshape(count - 1, basis.rank, size)
-    used = "hidden" if separated or method == "hidden" else "ml"
-    return MultinomialFit(request, rows, classes, coef, root, basis, used, separated)
+_SHOWN = ("deviance", "loglik", "aic", "bic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultinomialFit(Classifier, Likelihood, Model):
-    """The result of `multinom`. `slopes` and `root` are by class, in working coordinates."""
+class MultinomialFit(Predictions, Likelihood, Model):
+    """The result of `multinom`."""
 
     title = "Multinomial logistic model"
 
-    classes: tuple[str, ...]
-    slopes: Array
-    root: Array
-    basis: Solution
-    method: str
-    separated: bool
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        rows: Rows,
+        classes: tuple[str, ...],
+        reference: int,
+        columns: Columns,
+        method: str,
+    ) -> Self:
+        rank_one = request.options["quadratic"] == "rank1" and bool(columns.curved)
+        if request.options["quadratic"] == "rank1" and not rank_one:
+            columns = columns.linear
+        problem = Problem(rows, classes, reference, columns, rank_one)
+        return cls(request, rows, problem, problem.solve(method, float(request.options["delta"])))
 
     def refit(self, rows: Rows) -> Self:
-        return _fit(self.request, rows)  # type: ignore[return-value]
+        """A hidden model stays one. Under the same design, the components stay as they are."""
+        same = rows.design is self.rows.design
+        columns = self.problem.columns if same else lay_out_columns(self.request, rows)
+        method = "hidden" if self.method == "hidden" else self.request.options["method"]
+        return self.of(self.request, rows, self.classes, self.problem.reference, columns, method)
+
+    def nests(self, other: "MultinomialFit") -> bool:
+        """Whether a fit of fewer terms is a special case of this one, as a test between them needs.
+
+        It is not if the components were found anew from other variables.
+        """
+        own, theirs = self.pca, other.pca
+        if own is None or theirs is None or len(own.names) == len(own.means):
+            return True
+        return set(own.rows.design.names) == set(theirs.rows.design.names)
+
+    @property
+    def method(self) -> str:
+        """The method used: "ml" or "hidden"."""
+        return self.estimate.method
+
+    @property
+    def delta(self) -> float | None:
+        """What the class seen counts for in a hidden model; None under maximum likelihood."""
+        return float(self.request.options["delta"]) if self.method == "hidden" else None
+
+    @property
+    def objective(self) -> float:
+        """What was maximised: the log-likelihood of the hidden indicators, or else `loglik`."""
+        return self.estimate.objective
+
+    @property
+    def pca(self) -> PcaFit | None:
+        """The principal components of a component model."""
+        return self.problem.columns.pca
+
+    @property
+    def signs(self) -> "pd.Series[int] | None":
+        """The sign of each class's square in a rank-one model."""
+        form = self.estimate.form
+        if not isinstance(form, RankOneScores):
+            return None
+        return pd.Series(form.signs.astype(int), list(self.others), name="sign")
 
     @functools.cached_property
-    def estimates(self) -> Estimates:
-        design, others = self.rows.design, self.classes[1:]
-        columns = estimates_of(self.basis, design.names, 1.0, np.inf).mapped(design.uncentre)
-        return Estimates(
-            tuple(f"{one}:{name}" for one in others for name in design.names),
-            design.uncentre(self.slopes.T).T.ravel(),
-            np.vstack([design.uncentre(part) for part in self.root]),
-            np.inf,
-            None if columns.aliased is None else np.tile(columns.aliased, len(others)),
-            None
-            if columns.null_space is None
-            else np.kron(np.eye(len(others)), columns.null_space),
+    def overlap(self) -> Overlap:
+        return self.estimate.overlap or self.problem.overlap()
+
+    def check_classifies(self, verb: str) -> None:
+        if verb == "odds_ratios" and self.problem.rank_one:
+            raise StatregError(
+                "The coefficients of a rank-one model are not log odds ratios. Compare the rows "
+                "of predict(new, type='link')."
+            )
+
+    def _read(self, original: bool) -> tuple[tuple[str, ...], Estimates]:
+        """The names of one class's coefficients, and the estimates of all."""
+        form, coef, root = self.estimate[:3]
+        columns, count = form.columns, len(coef)
+        names, values, jacobians = form.read(coef, columns.variables(original))
+        aliased = null_space = None
+        if form.basis.rank < len(columns.names):
+            lost = set(columns.names) - {columns.names[place] for place in form.basis.kept}
+            aliased = np.tile([name in lost for name in names], count)
+        if aliased is not None and not original:
+            conversion = columns.conversion(columns.variables())
+            working = estimates_of(form.basis, columns.names, 1.0, math.inf)
+            relations = working.mapped(conversion.dot).null_space
+            assert relations is not None
+            padded = np.pad(relations, ((0, len(names) - len(relations)), (0, 0)))
+            null_space = np.kron(np.eye(count), padded)
+        return names, Estimates(
+            tuple(f"{one}:{name}" for one in self.others for name in names),
+            values.ravel(),
+            (jacobians @ root).reshape(values.size, -1),
+            math.inf,
+            aliased,
+            null_space,
         )
+
+    @functools.cached_property
+    def _reported(self) -> tuple[tuple[str, ...], Estimates]:
+        return self._read(False)
+
+    @property
+    def estimates(self) -> Estimates:
+        return self._reported[1]
 
     @property
     def term_test(self) -> TermTest:
         return "likelihood"
 
-    def coefficient_keys(self) -> dict[str, Sequence[Any]]:
-        names, others = self.rows.design.names, self.classes[1:]
+    def coefficient_keys(self, names: Sequence[str] = ()) -> dict[str, Sequence[Any]]:
+        names = list(names or self._reported[0])
+        others = self.others
         return {"class": [one for one in others for _ in names], "term": names * len(others)}
 
-    def _logs(self, block: Block) -> Array:
-        return log_probabilities(block.matrix().times(self.slopes.T).T)
+    @public
+    def coef(self) -> pd.DataFrame:
+        """A row of coefficients for each class but the reference."""
+        names, estimates = self._reported
+        values = estimates.values.reshape(-1, len(names))
+        return pd.DataFrame(values, list(self.others), list(names), copy=True)
 
-    def _score(self, rows: Rows) -> tuple[float, Array]:
-        """The log-likelihood of the observed classes, and their table against the predicted."""
+    @public
+    def original_coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """A component model's coefficients on the variables that the components are made of.
 
-        def sums(block: Block) -> Array:
-            logs = self._logs(block)
-            seen = logs[block.y, np.arange(block.n)]
-            table = tally(block.y, logs.argmax(axis=0), block.weights, len(logs))
-            return np.append(table, seen.sum() if block.weights is None else seen @ block.weights)
+        The frame is as from `tidy`, with limits at `level`. The loadings count as known.
 
-        found = rows.reduce(sums)
-        return float(found[-1]), found[:-1].reshape(len(self.classes), -1)
+        >>> fit = sr.multinom("Species ~ .", sr.dataset("iris"), components=2)
+        >>> fit.original_coefficients().term.tolist()[:3]
+        ['(Intercept)', 'Sepal.Length', 'Sepal.Width']
+        """
+        names, estimates = self._read(self.pca is not None)
+        numbers = [estimates.values, estimates.std_errors, *estimates.tests()]
+        headings = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+        columns = dict(zip(headings, [*numbers, *estimates.intervals(level).T], strict=True))
+        return pd.DataFrame({**self.coefficient_keys(names), **columns})
 
     @functools.cached_property
-    def _training(self) -> tuple[float, Array]:
-        return self._score(self.rows)
+    def _totals(self) -> Array:
+        """The weight of each class."""
+        count = len(self.classes)
+        return self.rows.reduce(lambda block: np.bincount(block.y, block.weights, count))
 
-    @property
+    @functools.cached_property
     def likelihood(self) -> Maximum:
-        return Maximum(self._training[0], self.root.shape[2])
+        def seen(block: Block) -> float:
+            logs = probabilities(self.scores(block), self.problem.reference)[1]
+            return float(np.vdot(logs, self.class_counts(block)))
+
+        value = self.objective if self.method == "ml" else self.rows.reduce(seen)
+        return Maximum(value, self.estimate.coef.size)
 
     @public
     def nobs(self) -> Any:
         """The number of observations: the sum of the weights, if there are any."""
-        return float(self._training[1].sum()) if self.rows.weighted else self.rows.n
+        return float(self._totals.sum()) if self.rows.weighted else self.rows.n
 
     @public
     def deviance(self) -> float:
@@ -189,100 +202,95 @@ class MultinomialFit(Classifier, Likelihood, Model):
         return -2 * self.likelihood.value
 
     @public
-    def coef(self) -> pd.DataFrame:
-        """A row of coefficients for each class but the reference."""
-        values = self.estimates.values.reshape(self.slopes.shape)
-        return pd.DataFrame(values, list(self.classes[1:]), list(self.rows.design.names), copy=True)
-
-    @public
-    def predict(self, new: Any = None, *, type: str = "class") -> Any:
-        """The most probable class of each row, or with `type="probs"` a column for each class."""
-        check_choice("type", type, ("class", "probs"))
-        rows = self.rows.with_weightless() if new is None else self.rows.read(new)
-        if type == "probs":
-            return rows.per_row(lambda block: np.exp(self._logs(block)).T, self.classes)
-        return rows.per_row(lambda block: self._logs(block).argmax(axis=0), "class", self.classes)
-
-    @public
-    def fitted(self) -> Any:
-        """Each row's probability of each class."""
-        return self.predict(type="probs")
-
-    @public
-    def residuals(self) -> Any:
-        """The class indicators less the probabilities."""
-        seen = np.eye(len(self.classes))
-        return self.rows.with_weightless().per_row(
-            lambda block: seen[block.y] - np.exp(self._logs(block)).T, self.classes
-        )
-
-    @property
-    def class_names(self) -> tuple[str, ...]:
-        return self.classes
-
-    def class_counts(self, block: Block) -> Array:
-        seen: Array = np.eye(len(self.classes)).take(block.y, axis=1)
-        return seen if block.weights is None else seen * block.weights
-
-    def class_probabilities(self, block: Block) -> Array:
-        return np.asarray(np.exp(self._logs(block)))
-
-    @property
-    def overlap_proven(self) -> bool:
-        return self.method == "ml"
-
-    def separable_columns(self) -> tuple[Array, Sequence[str]]:
-        x = self.rows.in_memory().collect(lambda block: block.matrix().full())
-        return x, self.rows.design.names
+    def df_residual(self) -> int:
+        """One for each row and each class but the reference, less the parameters."""
+        return self.rows.n * len(self.others) - self.estimate.coef.size
 
     def figures(self) -> dict[str, Any]:
-        return {**self.likelihood_figures(), "deviance": self.deviance(), "nobs": self.nobs()}
+        totals, intercept = self._totals[self._totals > 0], self.rows.design.terms.intercept
+        shares = totals / totals.sum() if intercept else np.full(len(totals), 1 / len(self.classes))
+        null, deviance = -2 * float(totals @ np.log(shares)), self.deviance()
+        df = self.estimate.coef.size - intercept * len(self.others)
+        statistic = null - deviance if df else math.nan
+        return {
+            "mcfadden_r_squared": 1 - deviance / null if null else math.nan,
+            "statistic": statistic,
+            "p_value": float(chi_squared_p(statistic, df)),
+            "df": df,
+            **self.likelihood_figures(),
+            "deviance": deviance,
+            "null_deviance": null,
+            "df_residual": self.df_residual(),
+            "parameters": self.estimate.coef.size,
+            "nobs": self.nobs(),
+            **({"delta": self.delta, "objective": self.objective} if self.delta else {}),
+        }
 
-    def row_results(self) -> dict[str, Any]:
-        probabilities = {f"prob_{name}": column for name, column in self.fitted().items()}
-        return {"predicted": self.predict(), **probabilities}
-
-    def brief(self) -> Sequence[Section]:
-        values = self.estimates.values.reshape(self.slopes.shape)
-        columns = [Column(name, row) for name, row in zip(self.classes[1:], values, strict=True)]
-        title = f"Coefficients, against {self.classes[0]}"
-        return [Table(title, self.rows.design.names, columns), *notes_section(self._method_notes())]
+    def _model_lines(self) -> list[Line]:
+        lines: list[Line] = []
+        if self.pca is not None:
+            kept = self.pca.figures()
+            lines.append(
+                ("Principal components: ", kept["components"], " of ", len(self.pca.means),
+                 ", whose share of the variance is ", Figure(kept["explained"], "share"))
+            )  # fmt: skip
+        if isinstance(self.estimate.form, RankOneScores):
+            signs = zip(self.others, self.estimate.form.signs, strict=True)
+            listed = ", ".join(f"{one} {'+' if sign > 0 else '-'}" for one, sign in signs)
+            lines.append(f"Rank-one quadratic, in which (d'x)^2 has the signs: {listed}")
+        return lines
 
     def _method_notes(self) -> list[Line]:
         if self.method == "ml":
             return []
-        why = "The classes are separated, so maximum likelihood has no estimate. " * self.separated
-        return [
-            (
-                why,
-                "This is the hidden logistic model, with delta = ",
-                f"{self.request.options['delta']}.",
-            )
-        ]
+        model = f"the hidden logistic model, with delta = {self.delta}"
+        overlap = self.estimate.overlap
+        if overlap is None:
+            return [f"This is {model}, as method='hidden' asks."]
+        return [" ".join([overlap.description(), *overlap.notes]), f"So this is {model}."]
+
+    def brief(self) -> Sequence[Section]:
+        names, estimates = self._reported
+        by_class = zip(self.others, estimates.values.reshape(-1, len(names)), strict=True)
+        columns = [Column(name, row) for name, row in by_class]
+        table = Table(f"Coefficients, against {self.reference}", names, columns)
+        return [table, *notes_section(self._model_lines() + self._method_notes())]
 
     @public
-    def summary(self) -> Report:
-        """The full report."""
-        names, figures = self.rows.design.names, self.figures()
+    def summary(self, *, vcov: Any = None) -> Report:
+        """The full report. `vcov` is a covariance matrix to use instead of the model's."""
+        names, estimates, figures = self._reported[0], self.estimates_under(vcov), self.figures()
         tables = [
             coefficient_table(
-                self.estimates,
-                f"Coefficients, {one} against {self.classes[0]}",
+                estimates,
+                f"Coefficients, {one} against {self.reference}",
                 slice(place * len(names), (place + 1) * len(names)),
                 names,
-                legend=one == self.classes[-1],
+                legend=one == self.others[-1],
             )
-            for place, one in enumerate(self.classes[1:])
+            for place, one in enumerate(self.others)
         ]
+        closing: list[Line] = [("McFadden's R-squared: ", figures["mcfadden_r_squared"])]
+        if figures["df"]:
+            closing.append(
+                ("Likelihood-ratio test: ", figures["statistic"], " on ", figures["df"],
+                 " degrees of freedom, p-value: ", Figure(figures["p_value"], "p"))
+            )  # fmt: skip
+        notes = self._method_notes()
+        if notes:
+            notes.append("Its tests are approximate. The log-likelihood is of the classes seen.")
         confusion = self.confusion_matrix()
         sections: list[Section] = [
-            self.rows_section(),
+            self.rows_section(*self._model_lines(), *covariance_lines(vcov)),
             *tables,
-            measures_section(figures, ("deviance", "loglik", "aic", "bic")),
+            measures_section(figures, _SHOWN, closing),
             confusion.section(),
-            *notes_section(self._method_notes() + self.aliasing_notes()),
+            *notes_section(notes + self.aliasing_notes()),
         ]
-        whole = functools.partial(table_frame, coefficient_table(self.estimates))
-        return Report(
-            self.heading, sections, figures | {"confusion": confusion}, {"coefficients": whole}
-        )
+        extras = {"confusion": confusion, "method": self.method}
+        whole = functools.partial(_coefficient_frame, estimates)
+        return Report(self.heading, sections, figures | extras, {"coefficients": whole})
+
+
+def _coefficient_frame(estimates: Estimates) -> pd.DataFrame:
+    return table_frame(coefficient_table(estimates))

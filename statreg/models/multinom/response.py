@@ -1,0 +1,83 @@
+"""The response as classes: refusing a measurement, and giving classes back as the data had them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import DataError
+from statreg.formula.evaluate import Scope
+from statreg.formula.memory import Memory
+from statreg.formula.tree import Name, Node, names_in
+from statreg.formula.values import Factor, label, shown
+from statreg.frame.design import Variable
+from statreg.frame.request import Request
+from statreg.frame.rows import Rows
+
+_MOST_WHOLE_CODES = 20
+_MOST_FRACTIONAL_CODES = 10
+_PROBE = 2000
+
+
+def _measurement(response: Node, values: str) -> DataError:
+    return DataError(
+        f"{response.text} looks continuous, with {values}, but multinom() is for classes. Use "
+        f"lm() or glm(); if the numbers are codes of classes, write factor({response.text})."
+    )
+
+
+def refuse_continuous(request: Request) -> None:
+    """Refuse a large numeric column at a glance, before each of its values becomes a level."""
+    response, table = request.terms.response, request.table
+    if table.n > _PROBE and isinstance(response, Name) and response.name in table:
+        column = table.column(response.name)
+        if isinstance(column, np.ndarray) and request.options["subset"] is None:
+            count = len(np.unique(column[:_PROBE]))
+            if count > _PROBE // 4:
+                raise _measurement(response, f"at least {count:,} distinct values")
+
+
+def read_classes(request: Request, rows: Rows) -> tuple[str, ...]:
+    """The response's levels, if they can be classes."""
+    response = request.terms.response
+    assert response is not None
+    classes = rows.levels(Variable(response.text, "group")) or ()
+    count = len(classes)
+    if count < 2:
+        raise DataError(f"{response.text} has only the class {shown(classes)}; two are needed.")
+    sparse = count > max(rows.n / 2, 3) and not rows.weighted
+    if sparse or count > _MOST_FRACTIONAL_CODES:
+        whole = all(one.removeprefix("-").isdigit() for one in classes)
+        if (sparse or not whole or count > _MOST_WHOLE_CODES) and not _is_factor(request, response):
+            raise _measurement(response, f"{count:,} distinct values in {rows.n:,} rows")
+    if sparse and count > _MOST_WHOLE_CODES:
+        raise DataError(
+            f"{response.text} has {count:,} classes in {rows.n:,} rows, so most have a single "
+            "row. If it is a number, use lm(); else merge the rare classes."
+        )
+    return classes
+
+
+def _is_factor(request: Request, response: Node) -> bool:
+    return isinstance(Scope(request.table, request.env, Memory()).evaluate(response), Factor)
+
+
+def class_values(request: Request, classes: tuple[str, ...]) -> tuple[list[Any], Any]:
+    """The classes as the user's column holds them, and its dtype if that is categorical."""
+    response, table = request.terms.response, request.table
+    assert response is not None
+    sources = [name for name in dict.fromkeys(names_in(response)) if name in table]
+    if len(sources) == 1:
+        column = table.frame.iloc[:, table.names.index(sources[0])]
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        held = column.cat.categories if declared else column.dropna().drop_duplicates()
+        values = {label(value): value for value in held.tolist()} if len(held) < 1e4 else {}
+        if all(one in values for one in classes):
+            return [values[one] for one in classes], column.dtype if declared else None
+    if not _is_factor(request, response):
+        if classes == ("FALSE", "TRUE"):
+            return [False, True], None
+        numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
+        if numbers.notna().all():
+            return numbers.tolist(), None
+    return list(classes), None

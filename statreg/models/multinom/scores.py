@@ -1,0 +1,111 @@
+"""The two forms of a class's score: linear in its coefficients, or with a rank-one square.
+
+Coefficients have a row for each class but the reference, and apply to orthonormal columns.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from statreg.frame.rows import Block
+from statreg.models.multinom.columns import Columns, Variables, product_names
+from statreg.numerics.arrays import Array
+from statreg.numerics.least_squares import Solution
+
+
+class Tangent(NamedTuple):
+    """A block's scores (classes by rows) and their derivatives in each class's coefficients.
+
+    `slopes` is coefficients by rows, with a leading axis only if the classes differ. The second
+    derivatives, in the last coefficients, are twice `signs` times the products of `bent`.
+    """
+
+    scores: Array
+    slopes: Array
+    bent: Array | None = None
+    signs: Array | None = None
+
+
+class Reading(NamedTuple):
+    """Coefficients as reported, by class, and their derivatives in the orthonormal ones."""
+
+    names: tuple[str, ...]
+    values: Array
+    jacobians: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScores:
+    """Each score is a linear combination of the columns."""
+
+    columns: Columns
+    basis: Solution
+
+    @property
+    def width(self) -> int:
+        return self.basis.rank
+
+    def scores(self, block: Block, coef: Array) -> Array:
+        return self.columns.matrix(block).times(self.basis.root @ coef.T).T
+
+    def tangent(self, block: Block, coef: Array) -> Tangent:
+        z = self.columns.matrix(block).times(self.basis.root).T
+        return Tangent(coef @ z, z)
+
+    def read(self, coef: Array, variables: Variables) -> Reading:
+        jacobian = self.columns.conversion(variables) @ self.basis.root
+        names = variables.names + product_names(variables.names, variables.pairs)
+        return Reading(names, coef @ jacobian.T, jacobian)
+
+
+@dataclass(frozen=True, eq=False)
+class RankOneScores:
+    """Anderson's form: a linear combination, plus or minus the square of another.
+
+    `whitening` takes the linear columns to centred, orthonormal combinations of the curved ones.
+    """
+
+    columns: Columns
+    basis: Solution
+    whitening: Array
+    signs: Array
+
+    @property
+    def width(self) -> int:
+        return self.basis.rank + len(self.whitening.T)
+
+    def scores(self, block: Block, coef: Array) -> Array:
+        return self.tangent(block, coef).scores
+
+    def tangent(self, block: Block, coef: Array) -> Tangent:
+        x, rank = self.columns.matrix(block), self.basis.rank
+        z, bent = x.times(self.basis.root).T, x.times(self.whitening).T
+        index = coef[:, rank:] @ bent
+        signed = self.signs[:, None] * index
+        slopes = np.empty((len(coef), self.width, block.n))
+        slopes[:, :rank] = z
+        np.multiply(2 * signed[:, None], bent, out=slopes[:, rank:])
+        return Tangent(coef[:, :rank] @ z + signed * index, slopes, bent, self.signs)
+
+    def read(self, coef: Array, variables: Variables) -> Reading:
+        rank, width = self.basis.rank, len(variables.names)
+        linear, bent = variables.map @ self.basis.root, variables.map @ self.whitening
+        curved = list(variables.curved)
+        values = np.empty((len(coef), width + len(curved)))
+        jacobians = np.zeros((*values.shape, self.width))
+        jacobians[:, :width, :rank] = linear
+        for own, sign, value, jacobian in zip(coef, self.signs, values, jacobians, strict=True):
+            # (d0 + d'x)^2 = (d'x)^2 + d0 (d0 + 2 d'x), of which the last part is linear.
+            d = bent @ own[rank:]
+            doubled = np.append(1.0, np.full(width - 1, 2.0))
+            value[:width] = linear @ own[:rank] + sign * d[0] * doubled * d
+            jacobian[:width, rank:] = sign * doubled[:, None] * (np.outer(d, bent[0]) + d[0] * bent)
+            # Only the square of d'x matters, so the sign of d is a convention.
+            flip = np.copysign(1.0, d[curved][np.abs(d[curved]).argmax()])
+            value[width:], jacobian[width:, rank:] = flip * d[curved], flip * bent[curved]
+        names = (*variables.names, *(f"d[{variables.names[one]}]" for one in curved))
+        return Reading(names, values, jacobians)
+
+
+Scores = LinearScores | RankOneScores
