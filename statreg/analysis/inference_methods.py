@@ -2,6 +2,7 @@
 
 from statreg.analysis.collinearity import vif
 from statreg.analysis.hypotheses import delta_method, linear_hypothesis
+from statreg.analysis.means import emmeans
 from statreg.analysis.power_transform import boxcox
 from statreg.analysis.residual_tests import (
     breusch_pagan,
@@ -19,6 +20,7 @@ class InferenceMethods:
     breusch_pagan = breusch_pagan
     delta_method = delta_method
     durbin_watson = durbin_watson
+    emmeans = emmeans
     lack_of_fit = lack_of_fit
     linear_hypothesis = linear_hypothesis
     outlier_test = outlier_test

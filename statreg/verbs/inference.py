@@ -2,6 +2,7 @@
 
 from statreg.analysis.collinearity import vif
 from statreg.analysis.hypotheses import delta_method, linear_hypothesis
+from statreg.analysis.means import emmeans
 from statreg.analysis.power_transform import boxcox
 from statreg.analysis.residual_tests import (
     breusch_pagan,
@@ -16,6 +17,7 @@ __all__ = [
     "breusch_pagan",
     "delta_method",
     "durbin_watson",
+    "emmeans",
     "lack_of_fit",
     "linear_hypothesis",
     "outlier_test",
