@@ -1,3 +1,6 @@
 """Local regression and smoothing splines."""
 
-__all__: list[str] = []
+from statreg.models.smoothers.local import loess
+from statreg.models.smoothers.spline import smooth_spline
+
+__all__ = ["loess", "smooth_spline"]

@@ -1,0 +1,310 @@
+"""What the smoothers share: their predictors, and the verbs that follow from a smoother matrix."""
+
+import abc
+import functools
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import DataError, FormulaError, StatregError, listing, public
+from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
+from statreg.fit.regression import Regression
+from statreg.fit.sections import measures_section, notes_section, residual_section
+from statreg.formula.values import Basis, Factor
+from statreg.frame.design import Variable
+from statreg.frame.recipe import model_rows
+from statreg.frame.request import Request
+from statreg.frame.rows import Block, Frame, Rows
+from statreg.models.base import Model, check_plain
+from statreg.numerics.arrays import Array, five_numbers
+from statreg.numerics.condense import Points
+from statreg.report.document import Line, Section
+from statreg.report.report import Report
+
+_SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
+_FULL_LEVERAGE = 1 - 1e-8
+
+
+def is_number(value: object) -> bool:
+    """Whether an option is a finite real number."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def smoother_rows(request: Request) -> Rows:
+    """The rows for a smoother, which has a level of its own and no use for a design."""
+    check_plain(request)
+    if not request.terms.intercept:
+        raise FormulaError(
+            f"{request.model.__name__}() always fits a level. Remove the '0' or '- 1'."
+        )
+    return model_rows(request, centred=False)
+
+
+def predictor_names(rows: Rows) -> list[str]:
+    return [node.text for node in rows.design.terms.variables]
+
+
+def predictors(block: Block) -> list[Array]:
+    """A block's values of each predictor."""
+    columns = []
+    for name in predictor_names(block.frame):
+        value = block.frame.values[Variable(name, "term")]
+        if isinstance(value, Factor):
+            raise DataError(
+                f"A smoother's predictors must be numeric, but {name} is a factor. For a curve in "
+                "each group use subset=, or lm() with a term such as g * ns(x, 4)."
+            )
+        if isinstance(value, Basis):
+            if len(value.suffixes) > 1:
+                raise FormulaError(
+                    f"{name} has several columns. Give a smoother the variable itself, or use "
+                    "this term in lm()."
+                )
+            value = value.values[:, 0]
+        columns.append(value[block.rows])
+    return columns
+
+
+class Sample(NamedTuple):
+    """The rows as the solvers want them: sorted by the first predictor, and on unit scales.
+
+    The scales are powers of two, so nothing is rounded. `order` gives each one's place in the fit's
+    rows, and a response is `level + y_scale * y` beyond any offset.
+    """
+
+    rows: Points
+    order: Array
+    x_scales: list[float]
+    level: float
+    y_scale: float
+
+    def unsorted(self, values: Array) -> Array:
+        found = np.empty(len(values))
+        found[self.order] = values
+        return found
+
+
+def _power_of_two(size: float) -> float:
+    return math.ldexp(0.5, math.frexp(size)[1])
+
+
+def sample_of(frame: Frame, kind: str, most: int) -> Sample:
+    """Check the predictors, and sort and scale the rows."""
+    names, block = predictor_names(frame), frame.block()
+    if not 1 <= len(names) <= most:
+        allowed = "one predictor" if most == 1 else f"one to {most} predictors"
+        other = "For up to four use loess(); for more, " if most == 1 else "For more, use "
+        raise FormulaError(
+            f"{kind}() takes {allowed}, but the formula has "
+            + (f"{len(names)}: {listing(names)}. {other}lm() with ns() terms." if names else "none.")
+        )
+    columns = predictors(block)
+    order = columns[0].argsort()
+    x, scales = np.empty((len(names), frame.n)), []
+    for name, column, row in zip(names, columns, x, strict=True):
+        column.take(order, out=row, mode="clip")
+        low, high = (row[0], row[-1]) if not scales else (row.min(), row.max())
+        if low == high and len(names) > 1:
+            raise DataError(f"{name} is {low:g} in every row used. Remove it from the formula.")
+        scales.append(_power_of_two(high / 2 - low / 2))
+        row /= scales[-1]
+    if _fewer_than_four(x):
+        raise DataError(
+            f"{kind}() needs at least four distinct values of {listing(names)}, but there are "
+            f"{np.unique(x, axis=1).shape[1]}. For so few, use lm()."
+        )
+    y = (block.y if block.offset is None else block.y - block.offset).take(order)
+    level = float(np.sort(y[:: len(y) // 16 + 1])[min(len(y), 16) // 4])
+    y -= level
+    y_scale = _power_of_two(max(y.max(), -y.min()))
+    y /= y_scale
+    weights = np.ones(frame.n) if block.weights is None else block.weights.take(order)
+    return Sample(Points(x, y, weights, weights), order, scales, level, y_scale)
+
+
+def _fewer_than_four(x: Array) -> bool:
+    quarters = x[0, :: max(x.shape[1] // 4, 1)].tolist()
+    if len(set(quarters)) >= 4:
+        return False
+    for _ in range(3):
+        x = x[:, (x != x[:, :1]).any(axis=0)]
+    return not x.size
+
+
+class Smooth(NamedTuple):
+    """A smoother's results on its sample, in the sample's order and on its scale.
+
+    `own_share` is the weight of each response in its own fitted value: the leverage, except in a
+    robust fit. `squares` over `df_residual` estimates sigma^2.
+    """
+
+    residuals: Array
+    leverage: Array
+    own_share: Array
+    edf: float
+    df_residual: float
+    squares: float
+
+
+def deleted_residuals(residuals: Array, own_share: Array) -> Array:
+    """What each residual would be without its row; NaN for a row that is fitted by itself."""
+    left: Array = 1 - own_share
+    if own_share.max() > _FULL_LEVERAGE:
+        left[own_share > _FULL_LEVERAGE] = np.nan
+    return np.divide(residuals, left, out=left)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Smoother(Regression, Likelihood, Model):
+    """A fit whose values are weighted means of the responses."""
+
+    sample: Sample
+    smooth: Smooth
+
+    @abc.abstractmethod
+    def setting_lines(self) -> list[Line]:
+        """How much was smoothed, and how that was chosen."""
+
+    @abc.abstractmethod
+    def settings(self) -> dict[str, float]:
+        """The same for `glance`."""
+
+    def notes(self) -> list[Line]:
+        if not self.smooth.df_residual:
+            return ["The curve passes through every point, so sigma cannot be estimated."]
+        if self.smooth.own_share.max() <= _FULL_LEVERAGE:
+            return []
+        block = self.rows.in_memory().block()
+        alone = np.sort(self.sample.order[self.smooth.own_share > _FULL_LEVERAGE])
+        return [
+            f"Fitted exactly whatever the response (leverage 1): {len(alone)} row(s), the first "
+            f"being row {block.row_name(int(alone[0]))}. PRESS is therefore undefined."
+        ]
+
+    @property
+    def predictors(self) -> list[str]:
+        """The predictors, as the formula writes them."""
+        return predictor_names(self.rows)
+
+    @property
+    def ranges(self) -> Array:
+        """The least and the greatest value of each predictor, a row for each."""
+        x = self.sample.rows.x
+        return np.array([x.min(axis=1), x.max(axis=1)]).T * np.array(self.sample.x_scales)[:, None]
+
+    @property
+    def edf(self) -> float:
+        """The equivalent degrees of freedom: the trace of the smoother matrix."""
+        return self.smooth.edf
+
+    def on_response_scale(self, values: Array, block: Block) -> Array:
+        mean = values * self.sample.y_scale + self.sample.level
+        return mean if block.offset is None else mean + block.offset
+
+    def _squares(self, values: Array) -> float:
+        weighted = values * self.sample.rows.mass if self.rows.weighted else values
+        return float(weighted @ values) * self.sample.y_scale * self.sample.y_scale
+
+    @functools.cached_property
+    def _rss(self) -> float:
+        return self._squares(self.smooth.residuals)
+
+    @property
+    def dispersion(self) -> float:
+        squares, df = self.smooth.squares, self.smooth.df_residual
+        return squares * self.sample.y_scale * self.sample.y_scale / df if df else math.nan
+
+    def noise_variance(self, block: Block) -> Any:
+        return self.dispersion
+
+    @functools.cached_property
+    def likelihood(self) -> Maximum:
+        logs = float(np.log(self.sample.rows.mass).sum()) if self.rows.weighted else 0.0
+        rss = self._rss if self.smooth.df_residual else 0.0
+        return Maximum(normal_loglik(rss, self.rows.n, logs), self.edf + 1)
+
+    @public
+    def sigma(self) -> float:
+        """The residual standard error."""
+        return math.sqrt(self.dispersion)
+
+    @public
+    def deviance(self) -> float:
+        """The weighted residual sum of squares."""
+        return self._rss
+
+    @public
+    def df_residual(self) -> float:
+        """The divisor of the residual sum of squares in sigma^2."""
+        return self.smooth.df_residual
+
+    @public
+    def hatvalues(self) -> "pd.Series[float]":
+        """Each row's leverage: the diagonal of the smoother matrix."""
+        leverage = self.sample.unsorted(self.smooth.leverage)
+        found: pd.Series[float] = self.rows.per_row(lambda block: leverage[block.rows], "hatvalues")
+        return found
+
+    @public
+    def press(self) -> float:
+        """The sum of squared leave-one-out residuals. NaN if a row has leverage 1."""
+        return self._press
+
+    @functools.cached_property
+    def _press(self) -> float:
+        return self._squares(deleted_residuals(self.smooth.residuals, self.smooth.own_share))
+
+    def figures(self) -> dict[str, Any]:
+        _, y, weights, _ = self.sample.rows
+        total = self._squares(y - (y @ weights) / weights.sum())
+        left, df = self._rss / total if total else math.nan, self.smooth.df_residual
+        return {
+            "r_squared": 1 - left,
+            "adj_r_squared": 1 - left * (len(y) - 1) / df if df else math.nan,
+            "sigma": math.sqrt(self.dispersion),
+            "edf": self.edf,
+            **self.settings(),
+            **self.likelihood_figures(),
+            "press": self._press,
+            "deviance": self._rss,
+            "df_residual": df,
+            "nobs": self.rows.n,
+        }
+
+    def row_results(self) -> dict[str, Any]:
+        return super().row_results() | {"hat": self.hatvalues()}
+
+    def _freedom_line(self) -> Line:
+        return ("Equivalent degrees of freedom: ", self.edf, "; residual: ", self.df_residual())
+
+    def brief(self) -> Sequence[Section]:
+        sigma = ("Residual standard error: ", math.sqrt(self.dispersion))
+        return [self.rows_section(*self.setting_lines(), self._freedom_line(), sigma)]
+
+    @public
+    def summary(self) -> Report:
+        """The full report."""
+        figures, residuals = self.figures(), self.smooth.residuals
+        if self.rows.weighted:
+            residuals = residuals * np.sqrt(self.sample.rows.mass)
+        sections = [
+            self.rows_section(*self.setting_lines()),
+            residual_section(
+                [one * self.sample.y_scale for one in five_numbers(residuals)],
+                "Weighted residuals" if self.rows.weighted else "Residuals",
+            ),
+            measures_section(figures, _SHOWN, [self._freedom_line()]),
+            *notes_section(self.notes()),
+        ]
+        return Report(self.heading, sections, figures)
+
+
+def check_flag(name: str, value: object) -> None:
+    """Raise unless an option is true or false."""
+    if not isinstance(value, bool | np.bool_):
+        raise StatregError(f"{name}= must be True or False, not {value!r:.60}.")

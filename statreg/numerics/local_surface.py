@@ -1,0 +1,178 @@
+"""A local regression surface: direct on small data, condensed and interpolated on large."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from statreg.numerics.arrays import Array, scattered
+from statreg.numerics.condense import (
+    Points,
+    condense_cells,
+    condense_line,
+    pool_ties,
+    run_lengths,
+    run_starts,
+)
+from statreg.numerics.interpolants import Panels, Patches, cut, fit_panels, fit_patches
+from statreg.numerics.local_fit import MEAN, line_radii, local_fits, pieces, space_radii
+
+# By the number of predictors: the most distinct points that are all fitted directly, and the
+# number of cells into which a neighbourhood is condensed beyond that.
+_DIRECT_POINTS = {1: 1000, 2: 3000, 3: 3000, 4: 3000}
+_CELLS = {1: 64, 2: 768, 3: 3000, 4: 6000}
+_DIRECT_NEIGHBOURS = 200
+_SMALLEST_CELL = 32
+
+
+def neighbour_count(span: float, n: int) -> int:
+    """The rows in each neighbourhood. The allowance keeps 0.29 * 100 from rounding down."""
+    return min(n, math.floor(n * min(span, 1.0) + 1e-5))
+
+
+def distinct_points(x: Array) -> tuple[Array, Array | slice]:
+    """The distinct columns of `x`, and the place among them of each column."""
+    first = np.sort(x[0])
+    if (first[1:] != first[:-1]).all():
+        return x, slice(None)
+    order = np.lexsort(x[::-1])
+    x = x[:, order]
+    fresh = np.concatenate(([True], (x[:, 1:] != x[:, :-1]).any(axis=0)))
+    places = np.empty(len(order), dtype=np.intp)
+    places[order] = fresh.cumsum() - 1
+    return x[:, fresh], places
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Neighbourhoods are counted among the rows `x`, and the fits in them use `points`."""
+
+    x: Array
+    span: float
+    degree: int
+    points: Points
+    interpolant: Panels | Patches | None = None
+
+    def radii(self, targets: Array) -> Array:
+        count = neighbour_count(self.span, self.x.shape[1])
+        if len(targets) == 1:
+            found = line_radii(self.x[0], count, targets[0])
+        else:
+            found = space_radii(self.x, count, targets)
+        # A neighbourhood made of ties has no width: its fit is their mean.
+        return np.maximum(found * math.sqrt(max(self.span, 1.0)), 1e-60)
+
+    def direct(self, targets: Array) -> Array:
+        """The rows of `local_fits`, without interpolation."""
+        if not targets.shape[1]:
+            return np.empty((4, 0))
+        return local_fits(self.points, targets, self.radii(targets), self.degree)
+
+    def at(self, targets: Array) -> Array:
+        """The rows of `local_fits` at any targets."""
+        if self.interpolant is None:
+            return self._completed(np.full((4, targets.shape[1]), np.nan), targets)
+        return self._completed(self.interpolant.at(targets), targets)
+
+    def _completed(self, found: Array, targets: Array) -> Array:
+        left = np.isnan(found[MEAN]).nonzero()[0]
+        if len(left):
+            distinct, places = distinct_points(targets[:, left])
+            found[:, left] = self.direct(distinct)[:, places]
+        return found
+
+
+def smoother_matrix(surface: Surface, rows: Points) -> Array:
+    """The matrix that takes the responses to the fitted values. Only for small data."""
+    matrix = np.zeros((len(rows.y), len(rows.y)))
+    for chosen, near, values, _ in pieces(rows, rows.x, surface.radii(rows.x), surface.degree):
+        matrix[np.ix_(chosen, near)] += values * rows.mass[near]
+    return matrix
+
+
+def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]:
+    """The surface, and its values at the rows. With one predictor they must be sorted."""
+    few_neighbours = neighbour_count(span, len(rows.y)) <= _DIRECT_NEIGHBOURS
+    surface = Surface(rows.x, span, degree, rows)
+    if len(rows.x) == 1:
+        points = pool_ties(rows)
+        surface = surface if points is rows else replace(surface, points=points)
+        if len(points.y) > _DIRECT_POINTS[1] and not few_neighbours:
+            return _fit_line(surface, rows)
+        found = surface.direct(points.x)
+        if points is not rows:
+            found = found.repeat(run_lengths(run_starts(rows.x[0]), len(rows.y)), axis=1)
+        return surface, found
+    distinct, places = distinct_points(rows.x)
+    if not isinstance(places, slice):
+        mass = np.bincount(places, rows.mass)
+        y, weight = (np.bincount(places, rows.mass * one) / mass for one in (rows.y, rows.weight))
+        surface = replace(surface, points=Points(distinct, y, mass, weight))
+    if distinct.shape[1] <= _DIRECT_POINTS[len(rows.x)] or few_neighbours:
+        return surface, surface.direct(distinct)[:, places]
+    surface = replace(surface, points=_condensed_space(surface))
+    budget = 3000 * len(rows.x) / min(span, 1.0)
+    patches, known = fit_patches(surface.direct, distinct, _pilot_sigma(surface, rows), budget)
+    surface, found = replace(surface, interpolant=patches), patches.at(distinct)
+    return surface, surface._completed(np.where(np.isnan(found), known, found), distinct)[:, places]
+
+
+def _pilot_sigma(surface: Surface, rows: Points) -> float:
+    """A rough residual standard error, which sets the scale of the tolerances."""
+    some = rows.take(scattered(len(rows.y), 48))
+    sizes = np.abs(some.y - surface.direct(some.x)[MEAN]) * np.sqrt(some.mass)
+    rounding = 1e-9 * np.abs(surface.points.y).max() * math.sqrt(some.mass.mean())
+    return float(max(1.25 * sizes.mean(), rounding, 1e-300))
+
+
+def _line_cells(surface: Surface, parts: int) -> Array:
+    """Starts of runs of points: a neighbourhood holds `parts` of them, and none is wide."""
+    x, n = surface.points.x[0], surface.x.shape[1]
+    step = max(neighbour_count(surface.span, n) // parts, 1)
+    starts = np.unique(x.searchsorted(surface.x[0, ::step]))
+    while True:
+        ends = np.append(starts[1:], len(x)) - 1
+        widths, middles = x[ends] - x[starts], (x[ends] + x[starts]) / 2
+        wide = (widths * parts > 4 * surface.radii(middles[None])) & (ends - starts > 1)
+        if not wide.any():
+            return starts
+        cuts = x.searchsorted(x[starts[wide]] + widths[wide] * np.array([[0.25], [0.5], [0.75]]))
+        starts = np.union1d(starts, np.clip(cuts, starts[wide] + 1, ends[wide]))
+
+
+def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
+    x, starts = surface.points.x[0], _line_cells(surface, _CELLS[1])
+    surface = replace(surface, points=condense_line(surface.points, starts))
+    edges = np.append(x[starts[:-1:2]], x[-1])
+    panels = fit_panels(surface.direct, x, edges, _pilot_sigma(surface, rows))
+    surface = replace(surface, interpolant=panels)
+    return surface, surface._completed(panels.along(rows.x[0]), rows.x)
+
+
+def _condensed_space(surface: Surface) -> Points:
+    """The points, with each cell that is crowded and small beside its neighbourhood condensed."""
+    points, span = surface.points, min(surface.span, 1.0)
+    most = len(points.y) * span / _CELLS[len(points.x)]
+    if most < _SMALLEST_CELL:
+        return points
+    sample = np.asfortranarray(surface.x[:, scattered(surface.x.shape[1], int(200 / span))])
+    rough = replace(surface, x=sample)
+    waiting, cells, loose = [np.arange(len(points.y))], [], [np.arange(0)]
+    while waiting:
+        members = waiting.pop()
+        if len(members) < _SMALLEST_CELL:
+            loose.append(members)
+            continue
+        x = points.x.take(members, axis=1)
+        if len(members) <= 2 * most and 6 * np.ptp(x, axis=1).max() < rough.radii(x[:, :1])[0]:
+            cells.append(members)
+            continue
+        axis, value = cut(x)
+        low = x[axis] <= value
+        waiting += [members[low], members[~low]]
+    parts, step = [points.take(np.concatenate(loose))], max(int(20_000 / most), 1)
+    for start in range(0, len(cells), step):
+        some = cells[start : start + step]
+        starts = np.cumsum([0, *map(len, some[:-1])])
+        parts.append(condense_cells(points.take(np.concatenate(some)), starts))
+    return Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
