@@ -157,7 +157,7 @@ def cut(x: Array) -> tuple[int, float]:
 def _leverage_root(terms: Array) -> Array:
     """The matrix that whitens these columns, with a ridge for the terms they cannot tell apart."""
     stacked = np.concatenate((terms.T, 1e-7 * np.eye(len(terms))))
-    return invert_triangle(np.linalg.qr(stacked, mode="r")).T
+    return invert_triangle(np.triu(lapack.dgeqrf(stacked)[0][: len(terms)])).T
 
 
 def _lay_patch(x: Array, known: Array) -> tuple[Patch, Array]:

@@ -113,7 +113,8 @@ def _solve_each(gram: Array, right: Array) -> tuple[Array, Array]:
         row = both[step, step + 1 :] / pivots[step]
         both[:, step + 1 :] -= both[:, step, None] * row
         both[step, step + 1 :] = row
-    return both[:, size], (pivots > _SOUND_PIVOT * gram.diagonal().T).all(axis=0)
+    sound: Array = pivots > _SOUND_PIVOT * gram.diagonal().T
+    return both[:, size], np.logical_and.reduce(sound)
 
 
 def _orthogonalised(

@@ -101,11 +101,16 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
         other = "For up to four use loess(); for more, " if most == 1 else "For more, use "
         raise FormulaError(
             f"{kind}() takes {allowed}, but the formula has "
-            + (f"{len(names)}: {listing(names)}. {other}lm() with ns() terms." if names else "none.")
+            + (
+                f"{len(names)}: {listing(names)}. {other}lm() with ns() terms."
+                if names
+                else "none."
+            )
         )
     columns = predictors(block)
     order = columns[0].argsort()
-    x, scales = np.empty((len(names), frame.n)), []
+    x = np.empty((len(names), frame.n))
+    scales: list[float] = []
     for name, column, row in zip(names, columns, x, strict=True):
         column.take(order, out=row, mode="clip")
         low, high = (row[0], row[-1]) if not scales else (row.min(), row.max())
@@ -195,7 +200,8 @@ class Smoother(Regression, Likelihood, Model):
     def ranges(self) -> Array:
         """The least and the greatest value of each predictor, a row for each."""
         x = self.sample.rows.x
-        return np.array([x.min(axis=1), x.max(axis=1)]).T * np.array(self.sample.x_scales)[:, None]
+        ends: Array = np.array([x.min(axis=1), x.max(axis=1)]) * self.sample.x_scales
+        return ends.T
 
     @property
     def edf(self) -> float:
@@ -292,7 +298,7 @@ class Smoother(Regression, Likelihood, Model):
         figures, residuals = self.figures(), self.smooth.residuals
         if self.rows.weighted:
             residuals = residuals * np.sqrt(self.sample.rows.mass)
-        sections = [
+        sections: list[Section] = [
             self.rows_section(*self.setting_lines()),
             residual_section(
                 [one * self.sample.y_scale for one in five_numbers(residuals)],

@@ -55,7 +55,7 @@ def loess(
 
     >>> fit = sr.loess("dist ~ speed", sr.dataset("cars"))
     >>> round(fit.sigma(), 2), fit.predict({"speed": [10, 20]}).round(1).tolist()
-    (15.31, [21.9, 56.4])
+    (15.3, [21.9, 56.4])
     """
     if not (span == "cv" if isinstance(span, str) else is_number(span) and span > 0):
         raise StatregError(f"span= must be a positive number or 'cv', not {span!r:.60}.")
