@@ -1,6 +1,8 @@
 """Verbs for marginal means, tests and resampling."""
 
+from statreg.analysis.bootstrap import bootstrap
 from statreg.analysis.collinearity import vif
+from statreg.analysis.cross_validation import cross_validate
 from statreg.analysis.hypotheses import delta_method, linear_hypothesis
 from statreg.analysis.means import emmeans
 from statreg.analysis.power_transform import boxcox
@@ -13,8 +15,10 @@ from statreg.analysis.residual_tests import (
 )
 
 __all__ = [
+    "bootstrap",
     "boxcox",
     "breusch_pagan",
+    "cross_validate",
     "delta_method",
     "durbin_watson",
     "emmeans",
