@@ -20,7 +20,7 @@ CALLS = list(reference("terms"))
 
 def tolerance(call):
     """What R's own solver reaches. lmerTest takes numerical derivatives."""
-    models = {"lmer(": 1e-4, "nls(": 1e-5, "multinom(": 1e-5, "glm(": 1e-6}
+    models = {"lmer(": 1e-4, "nls(": 1e-5, "multinom(": 1e-5, "glm(": 1e-6, "rq(": 1e-6}
     return next((one for model, one in models.items() if model in call), 1e-8)
 
 

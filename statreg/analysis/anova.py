@@ -9,6 +9,7 @@ from statreg.analysis.term_scope import containing
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
+    caveats,
     check_terms,
     chi_squared_column,
     chosen_test,
@@ -46,12 +47,15 @@ def term_anova(fit: Any, type: Any, test: str | None, vcov: Any) -> TermTable:
         tests = [wald_test(estimates, one) for one in hypotheses(fit, estimates, type)]
         title = f"Type {numeral} Analysis of Variance Table with {wald_method(fit, vcov)}"
         notes = _aliasing_notes(fit, np.array([one.df for one in tests]), type)
-        return TermTable.of(title, heading, labels, wald_columns(fit, tests), notes)
+        columns = wald_columns(fit, tests)
+        shown = list(columns.items())[: -2 if test == "none" else None]
+        return TermTable.of(title, heading, labels, dict(shown), notes)
 
     fit = fit.comparable()
     models, changes = _changes(fit, type)
     df, gain = change_columns(changes)
-    notes = _aliasing_notes(fit, df, type)
+    notes = _aliasing_notes(fit, np.where(np.isnan(gain), np.inf, df), type)
+    notes += caveats(fit, labels, gain)
     if fit.term_test == "squares":
         labels, columns = _variance_table(fit, labels, df, gain, type, test)
         title = "Analysis of Variance Table" if type == 1 else "Anova Table"
@@ -87,15 +91,15 @@ def _changes(fit: Any, type: int) -> tuple[Submodels, list[Change]]:
         slack = 1e-6 * (abs(before.deviance) + abs(models.measure(everything[:-1]).deviance))
         if after.rank != before.rank or abs(after.deviance - before.deviance) > slack + 1e-20:
             raise StatregError(
-                "This model depends on its contrasts, because an interaction lacks one of its "
-                "lower-order terms, so it has no tests of type 3. Add the term, or use type=2."
+                "This model changes with its contrasts, as when an interaction lacks a lower-order "
+                "term, so it has no tests of type 3. Add the term, or use type=2."
             )
     return models, [models.dropping(everything, place) for place in everything]
 
 
 def _aliasing_notes(fit: Any, df: Array, type: int) -> list[str]:
     design = fit.rows.design
-    per_column = len(getattr(fit, "classes", "ab")) - 1 if fit.term_test == "likelihood" else 1
+    per_column = len(fit.classes) - 1 if fit.kind == "multinom" else 1
     short = [
         label
         for label, columns, found in zip(design.terms.labels, design.columns, df, strict=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from statreg.analysis.same_data import common_frames, observed, same_weights
 from statreg.analysis.submodels import likelihood_of
 from statreg.analysis.term_table import TermTable
-from statreg.analysis.term_tests import is_mixed, model_lines, model_name
+from statreg.analysis.term_tests import has_several_taus, is_mixed, is_penalised, model_lines
 from statreg.errors import DataError, StatregError, listing, warn
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -48,8 +48,8 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     for fit in fits:
         if not isinstance(fit, Fit) or fit.kind == "pca":
             raise not_applicable("compare", fit)
-        if np.size(fit.request.options.get("tau", 0.5)) > 1:
-            raise StatregError("compare() takes quantile regressions of one tau each.")
+        if has_several_taus(fit):
+            raise StatregError("compare() takes one quantile of each fit, as fit.at(tau) gives.")
     labels = _labels(len(fits), names)
     frames = common_frames("compare", fits)
     heading, notes = model_lines(fits, labels), []
@@ -78,8 +78,8 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     }
     odd = _odd_ones(present)
     if odd:
-        kinds = " and ".join(dict.fromkeys(present.values()))
-        why = f"Likelihoods that are {kinds} cannot be compared, so they are"
+        kinds = "; ".join(dict.fromkeys(present.values()))
+        why = f"Likelihoods of different kinds ({kinds}) cannot be compared, so they are"
         notes.append(blank(("loglik", "aic", "bic"), odd, why))
         warn(notes[-1])
     absent = [labels[place] for place in range(len(fits)) if place not in present]
@@ -124,7 +124,7 @@ def _size(fit: Any, figures: dict[str, Any]) -> float:
 def _family(fit: Any) -> str:
     if hasattr(fit, "family"):
         return str(fit.family.name)
-    return model_name(fit) if fit.kind in ("rq", "multinom") else "gaussian"
+    return str(fit.kind) if fit.kind in ("rq", "multinom") else "gaussian"
 
 
 def _likelihood_scale(fit: Any, frame: Frame) -> str:
@@ -133,11 +133,11 @@ def _likelihood_scale(fit: Any, frame: Frame) -> str:
     if fit.kind == "multinom" or family in _DISCRETE:
         return "probabilities"
     if fit.kind == "rq":
-        return f"working likelihoods of {family}"
+        return f"the check loss at tau = {fit.tau}"
     if family == "tweedie":
         has_zeros = (observed(fit, frame)[0] == 0).any()
         return "densities with a mass at zero" if has_zeros else "densities"
-    return "densities" if family in _CONTINUOUS else f"those of the family {family}"
+    return "densities" if family in _CONTINUOUS else f"the family {family}"
 
 
 def _odd_ones(scales: dict[int, Any]) -> list[int]:
@@ -152,7 +152,7 @@ def _odd_ones(scales: dict[int, Any]) -> list[int]:
 def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     pairs = list(zip(labels, fits, strict=True))
     origin = [one for one, fit in pairs if fit.kind == "lm" and not fit.request.terms.intercept]
-    penalised = [one for one, fit in pairs if getattr(fit, "method", "") in ("firth", "hidden")]
+    penalised = [one for one, fit in pairs if is_penalised(fit)]
     notes = []
     if origin:
         notes.append(f"With no intercept, R-squared compares model {listing(origin)} with zero.")

@@ -1,7 +1,6 @@
 """Tests between nested fits."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,23 @@ from statreg.analysis.submodels import likelihood_of
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
+    caveats,
     chi_squared_column,
     chosen_test,
     f_columns,
+    has_several_taus,
     is_mixed,
+    is_penalised,
     model_lines,
     model_name,
+    one_line,
     scale_of,
 )
 from statreg.analysis.term_wald import design_estimates, wald_columns, wald_method, wald_test
 from statreg.errors import DataError, StatregError, listing, warn
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
-from statreg.frame.rows import Frame
+from statreg.frame.rows import Block, Frame
 from statreg.inference.estimates import WaldTest
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.least_squares import solve
@@ -38,6 +41,8 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
         if not isinstance(fit, Wald):
             raise not_applicable("anova", fit, "Set it against other fits with compare().")
     frames = common_frames("anova", fits)
+    if _differ_in_tau_alone(fits, frames) and test is None and vcov is None:
+        return equal_slopes(fits[0].update(tau=[fit.tau for fit in fits]))
     kind = _common_test(fits)
     if not same_weights(fits, frames):
         raise DataError(
@@ -59,6 +64,8 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
         title, columns, sizes = _likelihood_ratios(fits, test)
     else:
         title, columns, sizes = _deviances(fits, kind, test)
+    if test not in ("Wald", "none"):
+        notes += dict.fromkeys(note for fit in fits for note in caveats(fit))
     for place in range(1, len(fits)):
         small, large = sorted((place - 1, place), key=lambda one: sizes[one])
         problem = _why_not_nested(fits[small], fits[large], frames[small], frames[large])
@@ -72,6 +79,14 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
             )
             warn(notes[-1])
     return TermTable.of(title, heading, labels, columns, notes)
+
+
+def _differ_in_tau_alone(fits: Sequence[Any], frames: Sequence[Frame]) -> bool:
+    if any(fit.kind != "rq" or has_several_taus(fit) for fit in fits):
+        return False
+    formulas = {fit.request.terms.text for fit in fits}
+    distinct = len({fit.tau for fit in fits}) == len(fits)
+    return distinct and len(formulas) == 1 and same_weights(fits, frames)
 
 
 def _distribution(fit: Any) -> tuple[Any, ...]:
@@ -177,30 +192,50 @@ def _estimated(fit: Any) -> dict[frozenset[str], str]:
 def _why_not_nested(small: Any, large: Any, small_rows: Frame, large_rows: Frame) -> str:
     """What shows that the smaller fit is no special case of the larger; empty if nothing does."""
     if all(fit.request.terms.mean is None for fit in (small, large)):
-        outside = _outside_span(small_rows, large_rows)
+        outside = _outside_span(small, large, small_rows, large_rows)
         if outside:
             return f"which cannot reproduce {listing(outside, 3)}"
-    if small.term_test == "wald" and not is_mixed(small):
+    if small.kind == "rq" or is_penalised(small) or is_penalised(large):
         return ""
     (low, fewer), (high, more) = (likelihood_of(fit.comparable()) for fit in (small, large))
     better = fewer < more and low - high > 1e-6 * (1 + abs(high))
     return "which fits worse" if better else ""
 
 
-def _outside_span(small: Frame, large: Frame) -> list[str]:
-    """The columns of one design, and the offset, that another's columns cannot make.
+def _columns(fit: Any, block: Block) -> tuple[Array, tuple[str, ...], Array]:
+    """The columns that a fit has coefficients for, their names, and the offset."""
+    offset = np.zeros(block.n) if block.offset is None else block.offset
+    if fit.kind == "multinom":  # These may be components or products of the design's.
+        return fit.problem.columns.matrix(block).full(), fit.problem.columns.names, offset
+    return block.matrix().full(), fit.rows.design.names, offset
+
+
+def _outside_span(small: Any, large: Any, small_rows: Frame, large_rows: Frame) -> list[str]:
+    """The columns of one fit, and the offset, that another's columns cannot make.
 
     A sample of the rows is enough to show it, and never shows it wrongly.
     """
-    count = 1000 + 2 * len(large.design.names)
-    inner, outer = (frame.sample(count).block() for frame in (small, large))
-    offsets = [np.zeros(one.n) if one.offset is None else one.offset for one in (inner, outer)]
-    wanted = inner.matrix(replace(small.design, centre=None)).full()
-    wanted = np.column_stack([wanted, offsets[0] - offsets[1]])
-    x = outer.matrix().full()
-    solution = solve(upper_factor(np.column_stack([x, wanted[:, -1]])), large.design.centre)
-    basis = np.linalg.qr(x[:, solution.kept])[0]
+    count = 1000 + 2 * len(large.estimates.names)
+    wanted, names, own_offset = _columns(small, small_rows.sample(count).block())
+    x, _, offset = _columns(large, large_rows.sample(count).block())
+    wanted = np.column_stack([wanted, own_offset - offset])
+    kept = solve(upper_factor(np.column_stack([x, wanted[:, -1]]))).kept
+    basis = np.linalg.qr(x[:, kept])[0]
     left = norms(wanted - basis @ (basis.T @ wanted), axis=0)
     limit = 1e-6 * norms(wanted - wanted.mean(axis=0), axis=0) + 1e-10 * norms(wanted, axis=0)
-    names = (*small.design.names, "its offset")
-    return [names[place] for place in np.flatnonzero(left > limit)]
+    return [(*names, "its offset")[place] for place in np.flatnonzero(left > limit)]
+
+
+def equal_slopes(fit: Any) -> TermTable:
+    """quantreg's test that the slopes of a fit at several quantiles are the same at each."""
+    report = fit.summary()
+    if not hasattr(report, "statistic"):
+        raise StatregError(
+            "The test of equal slopes needs an intercept, a slope and their standard errors. "
+            f"To test terms, take one quantile, such as fit.at({fit.taus[0]})."
+        )
+    df_residual = len(fit.taus) * fit.rows.n - report.df
+    test = WaldTest(report.statistic, report.df, df_residual, report.p_value)
+    heading = [f"Model: {one_line(fit.formula)}", f"tau: {listing(fit.taus, 20)}"]
+    title = "Joint Test of Equality of Slopes"
+    return TermTable.of(title, heading, [1], wald_columns(fit, [test]))

@@ -12,6 +12,7 @@ from statreg.analysis.term_scope import Scope, places_in, scope_terms
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
+    caveats,
     check_terms,
     chi_squared_column,
     chosen_test,
@@ -42,10 +43,17 @@ def read_criterion(fit: Any, criterion: Any) -> tuple[str, float]:
     return criterion.upper(), 2.0 if criterion == "aic" else math.log(fit.nobs())
 
 
+def _test(fit: Any, test: str | None, criterion: Any, vcov: Any) -> str:
+    test = chosen_test(fit, test, vcov)
+    if test == "Wald" and read_criterion(fit, criterion) != ("AIC", 2.0):
+        raise StatregError("A table of Wald tests shows no criterion. For one, pass test='none'.")
+    return test
+
+
 def deletions(fit: Any, scope: Any, test: str | None, criterion: Any, vcov: Any) -> TermTable:
     """The table of `drop1`. As in R, the other terms keep the columns that they have."""
     check_terms("drop1", fit)
-    test, penalty = chosen_test(fit, test, vcov), read_criterion(fit, criterion)
+    test, penalty = _test(fit, test, criterion, vcov), read_criterion(fit, criterion)
     own = Scope(fit, ())
     places: Sequence[int] = own.droppable(own.start)
     if scope is not None:
@@ -61,7 +69,7 @@ def deletions(fit: Any, scope: Any, test: str | None, criterion: Any, vcov: Any)
 def additions(fit: Any, scope: Any, test: str | None, criterion: Any, vcov: Any) -> TermTable:
     """The table of `add1`."""
     check_terms("add1", fit)
-    test = chosen_test(fit, test, vcov)
+    test = _test(fit, test, criterion, vcov)
     wider = Scope(fit, () if scope is None else scope_terms(fit, scope))
     penalty, places = read_criterion(wider.fit, criterion), wider.addable(wider.start)
     if not places:
@@ -89,18 +97,18 @@ def _wald_tests(fit: Any, places: Sequence[int], vcov: Any) -> list[WaldTest]:
 
 
 def _labelled(
-    title: str, scope: Scope, first: list[str], places: Sequence[int], columns: dict[str, Array]
+    title: str, scope: Scope, labels: list[str], columns: dict[str, Array], notes: list[str]
 ) -> TermTable:
-    labels = [*first, *(scope.terms.labels[place] for place in places)]
     heading = [f"Model: {one_line(scope.fit.formula)}"]
-    return TermTable.of(f"Single term {title}", heading, labels, columns)
+    return TermTable.of(f"Single term {title}", heading, labels, columns, notes)
 
 
 def _wald_table(
     what: str, scope: Scope, places: Sequence[int], tests: list[WaldTest], vcov: Any
 ) -> TermTable:
     title = f"{what} using {wald_method(scope.fit, vcov)}"
-    return _labelled(title, scope, [], places, wald_columns(scope.fit, tests))
+    labels = [scope.terms.labels[place] for place in places]
+    return _labelled(title, scope, labels, wald_columns(scope.fit, tests), [])
 
 
 def change_table(fit: Any, base: Measure, changes: Sequence[Change]) -> dict[str, Array]:
@@ -130,15 +138,16 @@ def _table(
     dropping = what == "deletions"
     larger_rank, larger_deviance = base[:2] if dropping else (ranks, deviances)
 
-    # R's approximation for a family with a dispersion: it is held at the fit's estimate.
     normal = fit.term_test == "squares" or (
         fit.term_test == "scaled deviance" and fit.family.name == "gaussian"
     )
     ratios = n * np.log1p(gain / larger_deviance) if normal else gain / scale_of(fit)
     name, penalty = criterion
+    criteria = np.array([one.criterion(penalty) for one in (base, *(c.model for c in changes))])
+    if fit.term_test == "scaled deviance" and not normal:  # R holds the dispersion at its estimate.
+        criteria[1:] = criteria[0] + (ratios - penalty * df)[1:] * (1 if dropping else -1)
     if not math.isnan(base.misfit):
-        moves = np.nan_to_num(ratios - penalty * df, posinf=np.inf)
-        columns[name] = base.criterion(penalty) + (moves if dropping else -moves)
+        columns[name] = criteria
     if test == "F":
         df_residual = n - np.float64(larger_rank)
         columns |= f_columns("F value", df, gain, larger_deviance / df_residual, df_residual)
@@ -146,4 +155,6 @@ def _table(
         if fit.term_test != "squares":
             columns["scaled dev." if fit.term_test == "scaled deviance" else "LRT"] = ratios
         columns["Pr(Chi)" if is_mixed(fit) else "Pr(>Chi)"] = chi_squared_column(df, ratios)
-    return _labelled(what, scope, ["<none>"], places, columns)
+    labels = [scope.terms.labels[place] for place in places]
+    notes = caveats(fit, labels, gain[1:]) if test != "none" else []
+    return _labelled(what, scope, ["<none>", *labels], columns, notes)

@@ -33,10 +33,11 @@ def select(fit: Any, scope: Any, direction: str | None, criterion: Any, trace: A
     places_in(fit.request.terms, lower, "The lower scope")
     afresh = fit.term_test != "likelihood"
     search = Scope(fit, () if direction == "backward" else upper, afresh)
-    if direction == "forward" and not search.addable(search.start):
+    only_adds = direction == "forward" or (direction == "both" and not search.start)
+    if only_adds and not search.addable(search.start):
         raise StatregError(
-            "A forward search needs terms that the model lacks. Start from a small model, and "
-            "name the candidates: step(fit, scope='~ x + z', direction='forward')."
+            "step() has no terms to add. Start from a small model and name the candidates, as in "
+            "scope='~ x + z', or give the largest fit as scope=. There, '.' is the model itself."
         )
     held = places_in(search.terms, lower, "The lower scope")
     name, penalty = read_criterion(search.fit, criterion)
@@ -52,7 +53,7 @@ def select(fit: Any, scope: Any, direction: str | None, criterion: Any, trace: A
         changes = {
             place: change
             for place, change in changes.items()
-            if place in places or (change.df and _leaves_residuals(search, change.model))
+            if place in places or (change[:2] != (0, 0) and _leaves_residuals(search, change.model))
         }
         if trace:
             print(_trace(search, places, current, changes, (name, penalty), len(path) == 1))
@@ -108,7 +109,7 @@ def _check_start(search: Scope, start: Measure, name: str) -> None:
 
 def _best(changes: Mapping[int, Change], current: Measure, penalty: float) -> int | None:
     """The term to add or drop. One that the others make redundant leaves first, as in R."""
-    redundant = [place for place, change in changes.items() if not change.df]
+    redundant = [place for place, change in changes.items() if change[:2] == (0, 0)]
     if redundant:
         return redundant[-1]
     best, least = None, current.criterion(penalty)

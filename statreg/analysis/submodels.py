@@ -20,19 +20,26 @@ Places = tuple[int, ...]
 
 
 class Measure(NamedTuple):
-    """How well a model fits. Its AIC is `misfit` plus twice its `parameters`."""
+    """How well a model fits. Its AIC is `misfit` plus twice its `parameters`.
+
+    `fit` is kept only for a model that has a say in what is nested in it.
+    """
 
     rank: float
     deviance: float
     misfit: float
     parameters: float
+    fit: Any = None
 
     def criterion(self, penalty: float) -> float:
         return self.misfit + penalty * self.parameters
 
 
 class Change(NamedTuple):
-    """What a term is worth, and the model that adding or dropping it gives."""
+    """What a term is worth, and the model that adding or dropping it gives.
+
+    `gain` is NaN if the smaller model is not nested in the larger.
+    """
 
     df: float
     gain: float
@@ -67,7 +74,8 @@ class Submodels:
     def measure_of(self, fit: Any) -> Measure:
         value, parameters = likelihood_of(fit)
         if self.fit.term_test in ("likelihood", "wald"):
-            return Measure(parameters, -2 * value, -2 * value, parameters)
+            kept = fit if hasattr(fit, "nests") else None
+            return Measure(parameters, -2 * value, -2 * value, parameters, kept)
         return Measure(fit.rows.n - fit.df_residual(), fit.deviance(), -2 * value, parameters)
 
     def under(self, design: Design) -> Measure:
@@ -96,6 +104,8 @@ class Submodels:
 def difference(smaller: Measure, larger: Measure) -> tuple[float, float]:
     """The degrees of freedom between two nested models, and the deviance that they buy."""
     df = larger.rank - smaller.rank
+    if larger.fit is not None and not larger.fit.nests(smaller.fit):
+        return df, math.nan
     return df, max(smaller.deviance - larger.deviance, 0.0) if df else 0.0
 
 
@@ -103,10 +113,12 @@ class LinearSubmodels(Submodels):
     """Submodels of a linear model, from the triangle of all the terms, without the rows."""
 
     def __init__(self, fit: Any, rows: Rows, own: Places | None, afresh: bool = False) -> None:
-        super().__init__(fit, rows, own)
         whole = fit if rows.design is fit.rows.design else fit.refit(rows)
         self._triangle: Array = whole.triangle
         self._sizes = norms(self._triangle, axis=0)
+        # Exact fits tie at this RSS, so that rounding does not choose among them.
+        self._rounding = max(float(3e-14 * self._sizes[-1]) ** 2, 1e-300)
+        super().__init__(fit, rows, own)
         self._whole: Solution = whole.solution
         self._known[frozenset(self.everything)] = self.measure_of(whole)
         self._latest = self.everything, self._whole, self._layout(self.everything)[1]
@@ -116,7 +128,7 @@ class LinearSubmodels(Submodels):
 
     def _measure(self, rank: float, rss: float) -> Measure:
         n = self.rows.n
-        return Measure(rank, rss, n * math.log(rss / n) if rss > 0 else -math.inf, rank)
+        return Measure(rank, rss, n * math.log(max(rss, self._rounding) / n), rank)
 
     def _layout(self, places: Places) -> tuple[list[int], dict[int, slice]]:
         """A submodel's columns in the triangle, and where each term falls among them."""
@@ -171,7 +183,7 @@ class LinearSubmodels(Submodels):
 
 
 def submodels(fit: Any, rows: Rows, own: Places | None, afresh: bool = False) -> Submodels:
-    return (LinearSubmodels if hasattr(fit, "triangle") else Submodels)(fit, rows, own, afresh)
+    return (LinearSubmodels if fit.kind == "lm" else Submodels)(fit, rows, own, afresh)
 
 
 def likelihood_of(fit: Any) -> tuple[float, float]:

@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 from statreg.analysis.anova import term_anova
 from statreg.analysis.comparison import Comparison, comparison
-from statreg.analysis.nested import nested_anova
+from statreg.analysis.nested import equal_slopes, nested_anova
 from statreg.analysis.single_terms import additions, deletions
 from statreg.analysis.stepwise import select
 from statreg.analysis.term_table import TermTable
+from statreg.analysis.term_tests import has_several_taus
 from statreg.errors import StatregError, check_choice, public
 
 _Fit = TypeVar("_Fit")
@@ -31,6 +32,8 @@ def anova(
     >>> sr.anova(fit.update(". ~ wool + tension"), fit)["Pr(>F)"].round(3).tolist()
     [nan, 0.021]
     """
+    if not others and has_several_taus(fit) and (type, test) == (None, None) and vcov is None:
+        return equal_slopes(fit)
     if not others:
         return term_anova(fit, type, test, vcov)
     if isinstance(others[0], int | str):

@@ -17,7 +17,7 @@ from statreg.analysis.submodels import (
 from statreg.errors import FormulaError, StatregError, StatregWarning, listing, suggestion, warn
 from statreg.fit.base import Fit
 from statreg.formula.terms import Term, Terms, term_label, update_terms
-from statreg.formula.tree import names_in, quote_name
+from statreg.formula.tree import Node, names_in, quote_name
 from statreg.formula.values import missing
 from statreg.frame.design import Design, Variable
 from statreg.frame.recipe import model_rows
@@ -83,54 +83,65 @@ def _quiet_update(fit: Any, terms: Terms | None, **options: Any) -> Any:
         return fit.update(terms and terms.text, **options)
 
 
+def _gappy_columns(fit: Any, variables: Iterable[Node]) -> list[str]:
+    """The columns behind some variables that have missing values, or may have, if partitioned."""
+    table, held = fit.request.table, isinstance(fit.rows, Frame)
+    names = dict.fromkeys(name for one in variables for name in names_in(one) if name in table)
+    return [name for name in names if not held or missing(table.column(name)).any()]
+
+
+def _update_on(fit: Any, terms: Terms | None, rows: Rows, absent: Iterable[Node]) -> Any:
+    """A refit to just `rows`, which leave out where some variables `absent` from it are missing."""
+    subset = fit.request.options.get("subset")
+    if isinstance(subset, str | None):  # An expression reads better, and suits other data too.
+        tests = [f"({subset})"] if subset else []
+        tests += [f"!is.na({quote_name(name)})" for name in _gappy_columns(fit, absent)]
+        found = _quiet_update(fit, terms, subset=" & ".join(tests) or None)
+        if found.rows.n == rows.n:
+            return found
+    return _quiet_update(fit, terms, subset=rows.with_weightless().in_memory().positions)
+
+
 def fit_on_same_rows(fit: Any, terms: Terms) -> Any:
     """A fit of other terms that leaves out the same rows, though it may not need to."""
-    found = _quiet_update(fit, terms)
+    found, old = _quiet_update(fit, terms), fit.request.terms
     if found.rows.n == fit.rows.n:
         return found
-    frame, subset = fit.rows.in_memory(), fit.request.options.get("subset")
-    if isinstance(subset, str | None):  # An expression reads better, and suits other data too.
-        old = fit.request.terms
-        gone = [one for one in (*old.variables, *old.removed) if one not in terms.variables]
-        names = dict.fromkeys(name for one in gone for name in names_in(one) if name in frame.table)
-        tests = [f"({subset})"] if subset else []
-        tests += [
-            f"!is.na({quote_name(name)})"
-            for name in names
-            if missing(frame.table.column(name)).any()
-        ]
-        found = _quiet_update(fit, terms, subset=" & ".join(tests) or None)
-    if found.rows.n != fit.rows.n:
-        found = _quiet_update(fit, terms, subset=frame.with_weightless().positions)
-    return found
+    gone = [one for one in (*old.variables, *old.removed) if one not in terms.variables]
+    return _update_on(fit, terms, fit.rows, gone)
+
+
+def _rows_with(fit: Any, new: Sequence[Node]) -> Rows:
+    """Those of the fit's rows that have some `new` variables too, with their values."""
+    own: Terms = fit.request.terms
+    if not isinstance(fit.rows, Frame):  # Partitions are read anew on each pass, by a whole fit.
+        wider = own.with_terms([*own.terms, *((one,) for one in new)])
+        removed = "".join(f" - ({one.text})" for one in own.removed if one not in new)
+        rows: Rows = fit.request.repeat(wider.text + removed).rows
+        return rows
+    # The model of every candidate is not fitted, for it may have no estimate.
+    frame, only_new = fit.rows, Terms(None, tuple((one,) for one in new), True)
+    options = {"env": fit.request.env, "subset": frame.positions}
+    more = model_rows(replace(fit.request, terms=only_new, options=options), None).in_memory()
+    if more.n < frame.n:
+        return more
+    return replace(frame, values=more.values | frame.values, whole=None)
 
 
 def _widened(fit: Any, terms: Terms) -> tuple[Any, Rows]:
     """The fit and its rows under the design of more terms, less any rows that lack those."""
-    contrasts, rows = fit.request.options.get("contrasts"), fit.rows
-    new = [one for one in terms.variables if one not in fit.request.terms.variables]
-    if new:
-        frame: Frame = rows.in_memory()
-        only_new = Terms(None, tuple((one,) for one in new), True)
-        options = {"env": fit.request.env, "subset": frame.positions}
-        request = replace(fit.request, terms=only_new, table=frame.table, options=options)
-        more = model_rows(request, response=None).in_memory()
-        if more.n < frame.n:
-            columns = dict.fromkeys(name for one in new for name in names_in(one))
-            gaps = [
-                name
-                for name in columns
-                if name in frame.table and missing(frame.table.column(name))[frame.positions].any()
-            ]
-            warn(
-                f"{frame.n - more.n} of the fit's {frame.n} rows lack a value of "
-                f"{listing(gaps or (one.text for one in new))}. Every model, the first included, "
-                f"is fitted to the other {more.n}."
-            )
-            fit = _quiet_update(fit, None, subset=more.positions)
-            frame = fit.rows.in_memory()
-        rows = replace(frame, values=more.values | frame.values, whole=None)
-    return fit, rows.with_design(design_of(terms, rows, contrasts))
+    own: Terms = fit.request.terms
+    new = [one for one in terms.variables if one not in own.variables]
+    rows = _rows_with(fit, new) if new else fit.rows
+    if rows.n < fit.rows.n:
+        warn(
+            f"{fit.rows.n - rows.n} of the fit's {fit.rows.n} rows lack a value of "
+            f"{listing(_gappy_columns(fit, new) or (one.text for one in new))}. Every model, the "
+            f"first included, is fitted to the other {rows.n}."
+        )
+        fit = _update_on(fit, None, rows, new)
+        rows = _rows_with(fit, new)
+    return fit, rows.with_design(design_of(terms, rows, fit.request.options.get("contrasts")))
 
 
 class Scope:

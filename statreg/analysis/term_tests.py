@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from statreg.errors import StatregError, check_choice
+from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
@@ -34,6 +34,15 @@ def check_terms(verb: str, fit: Any) -> None:
 
 def is_mixed(fit: Any) -> bool:
     return bool(fit.request.terms.random)
+
+
+def is_penalised(fit: Any) -> bool:
+    """Whether the estimates maximise something other than the likelihood."""
+    return getattr(fit, "method", "") in ("firth", "hidden")
+
+
+def has_several_taus(fit: Any) -> bool:
+    return getattr(fit, "kind", "") == "rq" and not hasattr(fit, "likelihood")
 
 
 def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None = None) -> str:
@@ -81,6 +90,28 @@ def chi_squared_column(df: Array, statistics: Array) -> Array:
 def after_blank(values: Sequence[float] | Array) -> Array:
     """A column whose first row is the model that the others are set against."""
     return np.append(np.nan, values)
+
+
+def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
+    """What a reader of tests of this fit's terms must know. `gain` is NaN where there is none."""
+    notes = []
+    apart = [label for label, one in zip(labels, gain, strict=True) if np.isnan(one)]
+    if apart:
+        notes.append(
+            f"The components change with {listing(apart)}, so the models with and without are not "
+            "nested and have no test. Choose by AIC, as drop1() and step() give it."
+        )
+    if is_penalised(fit):
+        notes.append(
+            f"The estimates (method={fit.method!r}) do not maximise the likelihood, so "
+            "likelihood-ratio tests are only a guide."
+        )
+    if fit.term_test == "squares":
+        if not fit.df_residual():
+            notes.append("There are as many coefficients as rows, so nothing can be tested.")
+        elif not fit.deviance() > 1e-26 * fit.total_squares()[0] > 0:
+            notes.append("The fit is exact up to rounding, so its tests mean nothing.")
+    return notes
 
 
 def one_line(formula: str) -> str:

@@ -113,8 +113,7 @@ def design_estimates(fit: Any, vcov: Any) -> Estimates:
     if len(estimates.names) != len(fit.rows.design.names):
         raise StatregError(
             f"Wald tests of terms need one coefficient for each column, but this {fit.kind} fit "
-            "has several. "
-            + ("Fit one tau at a time." if fit.kind == "rq" else "Use the default test.")
+            "has others. Use the default test, or linear_hypothesis()."
         )
     return estimates
 

@@ -20,7 +20,7 @@ air <- dataset("airquality"); puromycin <- dataset("puromycin"); cars <- dataset
 
 # `named` is FALSE where R labels the rows by the names of its variables.
 same <- function(key, table, named = TRUE) {
-  table <- as.data.frame(table); table <- table[vapply(table, is.numeric, NA) & rownames(table)[1] != ""]
+  table <- as.data.frame(table); table <- table[vapply(table, is.numeric, NA)]
   table <- table[rownames(table) != "(Intercept)", , drop = FALSE]
   record(key, columns = trimws(names(table)), rows = if (named) rownames(table) else character(), values = t(table))
 }
@@ -47,7 +47,8 @@ for (f in c("y ~ a * b + x", "y ~ x + z + I(x + z) + a", "y ~ h + g + x")) {
 }
 m <- lm(y ~ a + x, d); fit <- "lm('y ~ a + x', d)"
 same(py("%s.add1('~ (. + b + c)^2 + year')", fit), add1(m, ~ (. + b + c)^2 + year, test = "F"))
-same(py("%s.add1(['z', 'g', 'I(2 * x)'], criterion='bic')", fit), add1(m, ~ . + z + g + I(2 * x), test = "F", k = log(n)))
+same(py("%s.add1(['z', 'g', 'I(2 * x)'], criterion='bic')", fit),
+     setNames(add1(m, ~ . + z + g + I(2 * x), test = "F", k = log(n)), c("Df", "Sum of Sq", "RSS", "BIC", "F value", "Pr(>F)")))
 chosen(py("%s.step('~ (a + b + c + x + z)^2', trace=False)", fit), step(m, ~ (a + b + c + x + z)^2, trace = 0))
 chosen(py("%s.step({'lower': '~ a', 'upper': '~ . + x * c + g'}, criterion='bic', trace=False)", fit),
        step(m, list(lower = ~ a, upper = ~ . + x * c + g), k = log(n), trace = 0))
@@ -79,7 +80,7 @@ ratio <- 2 * (-nlminb(c(0.6, 1.5, 1, 0.5), minus, control = list(rel.tol = 1e-14
 same("anova(nls('dist ~ nl(a*speed^b)', cars), nls('dist ~ nl(a*speed^b)', cars, variance='power(speed)'))[['Chisq', 'Df']]",
      data.frame(Chisq = c(NA, ratio), Df = c(NA, 1)))
 
-tight <- glm.control(epsilon = 1e-13, maxit = 200)
+tight <- glm.control(epsilon = 1e-12, maxit = 200)
 families <- list(list("cbind(s, w - s)", "'binomial'", binomial()), list("k", "'poisson'", poisson()),
                  list("k", "'quasipoisson'", quasipoisson()), list("t", "'gamma', link='log'", Gamma("log")), list("y", "'gaussian'", gaussian()))
 for (one in families) {
@@ -106,7 +107,7 @@ same(py("%s.drop1().drop(columns='AIC')", fit), drop1(m, test = "Chisq")[-3])
 same(py("anova(%s.update('. ~ a'), %s)[['Chisq']]", fit, fit), data.frame(Chisq = anova(update(m, . ~ a), m)[["LR stat."]]))
 m <- step(m, trace = 0); m$anova <- NULL; chosen(py("%s.step(trace=False)", fit), m)
 
-# car and step refit without the tolerance that nnet needs, so these are whole refits.
+# car's tables stop short of the optimum, so these come from whole refits.
 classes <- function(f) multinom(f, d, weights = w, trace = FALSE, reltol = 1e-15, maxit = 2000)
 ratios <- function(labels, smaller, larger) {
   gap <- function(what) mapply(function(s, l) classes(s)[[what]] - classes(l)[[what]], smaller, larger)
@@ -120,7 +121,7 @@ same(py("%s.anova(type=2)", fit), ratios(labels, c(class ~ x * c, class ~ a + c,
 m <- multinom(class ~ a + x * c, d, weights = w, trace = FALSE, reltol = 1e-15, maxit = 2000)
 same(py("%s.drop1()", fit), dropterm(m, test = "Chisq") |> setNames(c("Df", "AIC", "LRT", "Pr(>Chi)")))
 same(py("%s.add1('~ . + b + z')", fit), addterm(m, ~ . + b + z, test = "Chisq") |> setNames(c("Df", "AIC", "LRT", "Pr(>Chi)")))
-same(py("anova(%s.update('. ~ x'), %s)", fit, fit), anova(update(m, . ~ x), m))
+same(py("anova(%s.update('. ~ . - x:c'), %s)", fit, fit), anova(update(m, . ~ . - x:c), m))
 chosen(py("%s.step('~ . + b + z + year', trace=False)", fit), stepAIC(m, ~ . + b + z + year, trace = 0))
 
 exact <- lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))
@@ -139,5 +140,8 @@ fit <- "rq('y ~ a + x + z', d, tau=0.4)"
 same(py("anova(%s.update('. ~ x'), %s)[1:]", fit, fit), table(update(m, . ~ x)), FALSE)
 dropped <- do.call(rbind, lapply(c(a = . ~ . - a, x = . ~ . - x, z = . ~ . - z), function(f) table(update(m, f))))
 same(py("%s.drop1()", fit), dropped); same(py("%s.anova()", fit), dropped)
+slopes <- setNames(anova(rq(y ~ x + z, c(0.25, 0.75), d))$table, names(dropped))
+same("rq('y ~ x + z', d, tau=[0.25, 0.75]).anova()", slopes)
+same("anova(rq('y ~ x + z', d, tau=0.25), rq('y ~ x + z', d, tau=0.75))", slopes)
 
 save_as("terms")
