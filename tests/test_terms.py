@@ -40,7 +40,7 @@ def refitting_search(start, upper, data, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["", " - 1"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_step_scores_each_formula_as_a_fit_of_it_would(seed, suffix):
     random = np.random.default_rng(seed)
     pool = [frozenset(one) for size in (1, 2) for one in itertools.combinations("abcxz", size)]
@@ -145,13 +145,13 @@ def test_step_finds_the_smallest_exact_model():
 
 
 def test_step_prints_each_choice_and_leaves_its_argument_alone(capsys):
-    fit = sr.lm("mpg ~ wt + qsec + drat", sr.dataset("mtcars"))
+    fit = sr.lm("mpg ~ wt + qsec + carb", sr.dataset("mtcars"))
     found = fit.step()
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith("Start: AIC = ")
-    assert lines[3].startswith("- drat")
+    assert lines[3].startswith("- carb")
     assert "mpg ~ wt + qsec" in lines
-    assert list(pickle.loads(pickle.dumps(found)).steps.index) == ["<start>", "- drat"]
+    assert list(pickle.loads(pickle.dumps(found)).steps.index) == ["<start>", "- carb"]
     assert len(found.step(trace=False).steps) == 1
     assert len(found.steps) == 2
     assert not hasattr(fit, "steps")

@@ -103,10 +103,13 @@ class Submodels:
 
 def difference(smaller: Measure, larger: Measure) -> tuple[float, float]:
     """The degrees of freedom between two nested models, and the deviance that they buy."""
-    df = larger.rank - smaller.rank
-    if larger.fit is not None and not larger.fit.nests(smaller.fit):
+    df, gain = larger.rank - smaller.rank, smaller.deviance - larger.deviance
+    if df == 0 and abs(gain) <= 1e-8 * abs(larger.deviance) + 1e-20:
+        return 0, 0.0
+    # R's coding rules can give a formula with fewer terms columns that the larger one lacks.
+    if df <= 0 or (larger.fit is not None and not larger.fit.nests(smaller.fit)):
         return df, math.nan
-    return df, max(smaller.deviance - larger.deviance, 0.0) if df else 0.0
+    return df, max(gain, 0.0)
 
 
 class LinearSubmodels(Submodels):

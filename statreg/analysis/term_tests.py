@@ -98,8 +98,8 @@ def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
     apart = [label for label, one in zip(labels, gain, strict=True) if np.isnan(one)]
     if apart:
         notes.append(
-            f"The components change with {listing(apart)}, so the models with and without are not "
-            "nested and have no test. Choose by AIC, as drop1() and step() give it."
+            f"The other columns change with {listing(apart)}, so the models with and without are "
+            "not nested and have no test. Choose by AIC, as drop1() and step() give it."
         )
     if is_penalised(fit):
         notes.append(
