@@ -35,12 +35,6 @@ def _column(name: str, values: Any) -> Column:
     if values.dtype.kind not in "iuf":
         return Column(name, values, "text")
     style: Style = "p" if name.startswith("Pr(") else _STYLES.get(name, "spread")
-    if style == "spread":
-        sizes = np.abs(values[np.isfinite(values)])
-        # Keep three digits in a small value, unless it is mere rounding beside the largest.
-        small = sizes[sizes > 1e-6 * sizes.max(initial=0)]
-        if len(small) and small.min() < 1e-2 * small.max():
-            return Column(name, np.where(abs(values) < small.min(), 0.0, values), "number")
     return Column(name, values, style)
 
 
