@@ -152,10 +152,10 @@ def _classifies(fit: Fit) -> bool:
 def scorer_of(fit: Any, threshold: float | None) -> Scorer:
     if isinstance(fit, Classifier) and _classifies(fit):
         return ClassScorer(fit, fit.rows.in_memory(), threshold)
-    if not (isinstance(fit, Regression) or (isinstance(fit, Fit) and hasattr(fit, "taus"))):
-        raise not_applicable("cross_validate", fit, "It needs a response to predict.")
     if threshold is not None:
         raise StatregError("threshold= is for a model of two classes.")
-    if hasattr(fit, "taus"):
+    if isinstance(fit, Fit) and hasattr(fit, "taus"):
         return QuantileScorer(fit, fit.rows.in_memory())
+    if not isinstance(fit, Regression):
+        raise not_applicable("cross_validate", fit, "It needs a response to predict.")
     return NumberScorer(fit, fit.rows.in_memory())
