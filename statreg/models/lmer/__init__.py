@@ -1,3 +1,6 @@
 """Linear mixed models."""
 
-__all__: list[str] = []
+from statreg.models.lmer.fit import lmer
+from statreg.models.lmer.verbs import fixef, icc, is_singular, ranef, varcorr
+
+__all__ = ["fixef", "icc", "is_singular", "lmer", "ranef", "varcorr"]

@@ -1,0 +1,170 @@
+"""The cross-products of a mixed model, formed once, in coordinates where they are well scaled."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import DataError, FitError, check_memory, listing, warn
+from statreg.frame.rows import Block, Frame, Rows
+from statreg.models.lm import least_squares
+from statreg.models.lmer.terms import RandomTerm
+from statreg.numerics.arrays import Array
+from statreg.numerics.least_squares import Solution, solve
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.mixed import Layout, Meeting
+from statreg.numerics.triangle import Piece, triangle
+
+_CONFOUNDED = 1e-13
+
+
+class RandomPart(NamedTuple):
+    """Z'Z, with each term's columns times its `whitening`: orthonormal in the average group."""
+
+    terms: tuple[RandomTerm, ...]
+    whitening: tuple[Array, ...]
+    layout: Layout
+
+    def columns(self, place: int, block: Block) -> Array:
+        """A term's whitened columns, as rows."""
+        return np.asarray(np.dot(self.whitening[place].T, self.terms[place].columns(block)))
+
+    def to_reported(self, place: int) -> Array:
+        """The map from a term's whitened effects to those of its columns as written."""
+        return self.terms[place].design.uncentre(self.whitening[place])
+
+
+class FixedPart(NamedTuple):
+    """The fit without random effects, and Z'W for its orthonormal columns and unit residuals."""
+
+    ordinary: Solution
+    border: Array
+
+
+def random_part(terms: tuple[RandomTerm, ...], frame: Frame) -> RandomPart:
+    whitening = tuple(_whitening(term, frame) for term in terms)
+    whole = frame.block()
+    columns = [np.dot(w.T, term.columns(whole)) for term, w in zip(terms, whitening, strict=True)]
+    weighted = columns if frame.weights is None else [one * frame.weights for one in columns]
+    places = range(len(terms))
+    meetings = []
+    for left, right in [*zip(places, places, strict=True), *itertools.combinations(places, 2)]:
+        cells, levels = _cells(terms[left], terms[right], whole)
+        count, shape = len(levels[0]), (len(columns[left]), len(columns[right]))
+        check_memory(8 * count * shape[0] * shape[1], terms[left].bar.text)
+        products = np.empty((count, *shape))
+        for a, b in itertools.product(*map(range, shape)):
+            if left == right and b < a:
+                products[:, a, b] = products[:, b, a]
+            else:
+                products[:, a, b] = np.bincount(cells, weighted[left][a] * columns[right][b], count)
+        meetings.append(Meeting((left, right), levels, products))
+    groups = [term.group for term in terms]
+    shapes = [(len(term.names), len(term.levels)) for term in terms]
+    return RandomPart(terms, whitening, Layout(shapes, list(map(groups.index, groups)), meetings))
+
+
+def _whitening(term: RandomTerm, rows: Rows) -> Array:
+    def piece(block: Block) -> Piece:
+        return Piece(Matrix.of(term.columns(block).T), 0.0, block.weights)
+
+    solution = solve(triangle(rows, piece, response=False), term.design.centre)
+    if solution.rank < len(term.names):
+        lost = [name for place, name in enumerate(term.names) if place not in solution.kept]
+        raise DataError(
+            f"In {term.bar.text}, {listing(lost)} is zero or a linear combination of the other "
+            "columns, so its variance cannot be told apart from theirs. Remove it."
+        )
+    return solution.root * math.sqrt(len(term.levels))
+
+
+def _cells(left: RandomTerm, right: RandomTerm, whole: Block) -> tuple[Array, tuple[Array, Array]]:
+    """Each row's place among the pairs of levels that occur, and those pairs."""
+    if left.group == right.group:
+        return left.codes(whole), (np.arange(len(left.levels)),) * 2
+    cells, pairs = pd.factorize(left.codes(whole) * len(right.levels) + right.codes(whole))
+    return cells, np.divmod(pairs, len(right.levels))
+
+
+def fixed_part(random: RandomPart, frame: Frame) -> FixedPart:
+    layout, design = random.layout, frame.design
+    check_memory(6 * layout.pattern.size * len(design.names), "Z'X, groups by fixed effects,")
+    ordinary = least_squares(frame)[0]
+    if not ordinary.rss > 1e-28 * float(ordinary.effects @ ordinary.effects):
+        raise FitError(
+            "The fixed effects fit the response exactly, which leaves no variance to divide."
+        )
+    dense = np.zeros((design.dense_width + 1, layout.pattern.size))
+    coded = np.zeros((len(design.names) - design.dense_width + 1, layout.pattern.size))
+    indicators = None
+    for block in frame.blocks():
+        x = block.matrix()
+        y = block.y if block.offset is None else block.y - block.offset
+        both, indicators = x.beside(y - x.times(ordinary.coef)).T, x.indicators
+        for place, (term, span) in enumerate(zip(random.terms, layout.spans, strict=True)):
+            for column, values in enumerate(random.columns(place, block)):
+                effects = term.codes(block) + (span.effects.start + column * span.levels)
+                weighted = values if block.weights is None else values * block.weights
+                for sums, other in zip(dense, both, strict=True):
+                    np.add.at(sums, effects, weighted * other)
+                if indicators is not None:
+                    np.add.at(coded.ravel(), x.codes * coded.shape[1] + effects, weighted)
+    sums = dense[:-1] if indicators is None else indicators.join(dense[:-1], coded)
+    border = np.column_stack([sums.T @ ordinary.root, dense[-1] / math.sqrt(ordinary.rss)])
+    return FixedPart(ordinary, border)
+
+
+def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str]:
+    """Refuse variances that the data cannot tell apart; return notes on a harmless redundancy.
+
+    They can be told apart if the matrices that they multiply in the rows' covariance, the identity
+    among them, are linearly independent. Redundancy within one grouping factor is only noted,
+    because `(f || g)` for a factor f always has it, and the rest of the fit does not depend on it.
+    """
+    layout, terms = random.layout, random.terms
+    owners = layout.term_of[layout.rows]
+    gram = np.zeros((len(owners) + 1,) * 2)
+    gram[-1, -1] = n
+    units = [
+        layout.units[owners == place][:, span.columns, span.columns].reshape(-1, span.width**2)
+        for place, span in enumerate(layout.spans)
+    ]
+    starts = np.cumsum([0, *map(len, units)]).tolist()
+    for (left, right), _, products in layout.meetings:
+        rows, columns = (slice(*starts[term : term + 2]) for term in (left, right))
+        flat = products.reshape(len(products), -1)
+        moments = (flat.T @ flat).reshape(products.shape[1:] * 2).transpose(0, 2, 1, 3)
+        gram[rows, columns] = (
+            units[left] @ moments.reshape(units[left].shape[1], -1) @ units[right].T
+        )
+        if left == right:
+            gram[rows, -1] = units[left] @ flat.sum(axis=0)
+            explained = fixed.border[layout.spans[left].effects, :-1]
+            if np.vdot(explained, explained) > (1 - 1e-9) * np.einsum("ijj->", products):
+                raise FitError(
+                    f"The fixed effects already give each level of {terms[left].group.text} its "
+                    f"own {listing(terms[left].names)}, so the variance of {terms[left].bar.text} "
+                    "cannot be estimated. Keep the factor as fixed or as random, not both."
+                )
+    scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-12))
+    values, vectors = np.linalg.eigh(gram * scale * scale[:, None], "U")
+    null = vectors[:, values < _CONFOUNDED]
+    if not null.size:
+        return ()
+    *involved, residual = (np.abs(null).max(axis=1) > 1e-4).tolist()
+    guilty = [terms[place] for place in dict.fromkeys(owners[involved].tolist())]
+    named = listing([*(term.bar.text for term in guilty), *["the residuals"] * residual])
+    message = f"The variances and covariances of {named} cannot all be told apart"
+    groups = np.array([terms[owner].group.text for owner in owners])
+    within = sum(
+        np.linalg.matrix_rank(null[np.append(groups == group, False)], 1e-4)
+        for group in set(groups)
+    )
+    if residual or within > null.shape[1]:
+        raise FitError(f"{message}: the terms group the rows alike. Remove one of them.")
+    note = f"{message}; other values fit equally well. The fixed effects and their tests stand."
+    warn(note)
+    return (note,)

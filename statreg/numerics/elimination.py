@@ -1,0 +1,150 @@
+"""Factorising I + B for a sparse semidefinite B, and the entries of the inverse on its pattern.
+
+The identity is never added to B's stored entries, so what I - (I + B)^-1 holds for an unknown
+keeps its relative accuracy however small that unknown's row of B is.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.numerics.arrays import Array
+from statreg.numerics.sparsity import Batch, Pattern
+
+
+class Elimination:
+    """L D L' of I + B. It takes over `entries`, which hold B in the pattern's layout.
+
+    `log_determinant` is NaN if rounding made the matrix indefinite.
+    """
+
+    def __init__(self, pattern: Pattern, entries: Array) -> None:
+        self.pattern = pattern
+        self.excess, links, self.core = pattern.split(entries)
+        self.multipliers = np.empty_like(links)
+        self.steps: list[Any] = []
+        for turn in pattern.rounds:
+            from scipy.sparse import csr_array
+
+            pivots = 1 + self.excess[turn.pivots]
+            values = links[turn.links]
+            ratios = self.multipliers[turn.links] = values / pivots[turn.owner]
+            np.subtract.at(self.excess, turn.outer_rows, (values * ratios)[turn.outer])
+            np.subtract.at(links, turn.target, ratios[turn.first] * values[turn.second])
+            values /= np.sqrt(pivots)[turn.owner]
+            shape = len(pivots), len(turn.touched)
+            self.steps.append(csr_array((ratios, *turn.compressed), shape=shape))
+        for batch in pattern.batches:
+            values = links[batch.links]
+            if batch.spread is None:
+                products = values[:, :, None] * values[:, None, :]
+                np.subtract.at(self.core.ravel(), self._pairs(batch).ravel(), products.ravel())
+            else:
+                dense = self._spread(batch, values)
+                self.core -= dense.T @ dense
+        self.log_determinant = float(np.log1p(self.excess).sum())
+        if pattern.core:
+            shifted = self.core.copy()
+            shifted.ravel()[:: pattern.core + 1] += 1
+            self.root, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+            self.log_determinant += np.nan if failed else 2 * np.log(self.root.diagonal()).sum()
+
+    def _pairs(self, batch: Batch) -> Array:
+        return np.asarray((batch.columns * self.pattern.core)[:, :, None] + batch.columns[:, None])
+
+    def _spread(self, batch: Batch, values: Array) -> Array:
+        dense = np.zeros((batch.height, self.pattern.core))
+        dense.ravel()[batch.spread] = values
+        return dense
+
+    def _core_solve(self, right: Array) -> Array:
+        return np.asarray(lapack.dpotrs(self.root, right, lower=True)[0]) if len(right) else right
+
+    def _carried(self, right: Array) -> Array:
+        """What forward substitution adds to right-hand sides that are in elimination order."""
+        added = np.zeros_like(right)
+        for turn, step in zip(self.pattern.rounds, self.steps, strict=True):
+            added[turn.touched] -= step.T @ (right[turn.pivots] + added[turn.pivots])
+        return added
+
+    def solve(self, right: Array) -> Array:
+        """The inverse times a matrix."""
+        pattern, outside = self.pattern, self.pattern.outside
+        found = right.take(pattern.order, axis=0)
+        found += self._carried(found)
+        found[:outside] /= 1 + self.excess[:, None]
+        found[outside:] = self._core_solve(found[outside:])
+        for turn, step in zip(pattern.rounds[::-1], self.steps[::-1], strict=True):
+            found[turn.pivots] -= step @ found.take(turn.touched, axis=0)
+        return np.asarray(found.take(pattern.rank, axis=0))
+
+    def complement_form(self, right: Array) -> Array:
+        """C' (I - inverse) C for a matrix C."""
+        outside = self.pattern.outside
+        right = right.take(self.pattern.order, axis=0)
+        added = self._carried(right)
+        # With z = C + added, this is C'C - z' D^-1 z, arranged so that C'C cancels exactly.
+        kept = -added
+        kept[:outside] += self.excess[:, None] * right[:outside]
+        kept[outside:] += self.core @ right[outside:]
+        kept[:outside] /= 1 + self.excess[:, None]
+        kept[outside:] = self._core_solve(kept[outside:])
+        form: Array = right.T @ kept - added.T @ (right - kept)
+        return (form + form.T) / 2
+
+    @functools.cached_property
+    def selected(self) -> tuple[Array, Array]:
+        """The inverse's entries in the pattern's layout, and 1 less its diagonal by unknown."""
+        pattern = self.pattern
+        entries, complement = pattern.zeros(), np.empty(pattern.size)
+        diagonal, links, core = pattern.split(entries)
+        if pattern.core:
+            half = lapack.dpotri(self.root, lower=True)[0]
+            np.add(half, half.T, out=core)
+            core.ravel()[:: pattern.core + 1] = own = half.diagonal()
+            small = np.einsum("ij,ij->i", core, self.core)
+            complement[pattern.outside :] = np.where(own < 0.99, 1 - own, small)
+        for batch in pattern.batches:
+            ratios = self.multipliers[batch.links]
+            if batch.spread is None:
+                reached = np.einsum("nij,nj->ni", core.take(self._pairs(batch)), ratios)
+            else:
+                reached = (self._spread(batch, ratios) @ core).take(batch.spread)
+            links[batch.links] = -reached
+        for turn in reversed(pattern.rounds):
+            ratios, own, between = (
+                self.multipliers[turn.links],
+                links[turn.links],
+                links[turn.target],
+            )
+            own[turn.outer] -= diagonal[turn.outer_rows] * ratios[turn.outer]
+            np.subtract.at(own, turn.first, between * ratios[turn.second])
+            np.subtract.at(own, turn.second, between * ratios[turn.first])
+            excess = self.excess[turn.pivots]
+            passed_on = np.bincount(turn.owner, own * ratios, len(excess))
+            diagonal[turn.pivots] = 1 / (1 + excess) - passed_on
+            complement[turn.pivots] = excess / (1 + excess) + passed_on
+        return entries, complement[pattern.rank]
+
+    def inverse_at(self, rows: Array, columns: Array) -> Array:
+        """Any entries of the inverse. Those off the pattern cost a solve for each column."""
+        rows, columns = np.broadcast_arrays(rows, columns)
+        places = self.pattern.places(rows, columns)
+        found: Array = self.selected[0][places]
+        absent = places < 0
+        if absent.any():
+            rows, columns = sorted(
+                (rows[absent], columns[absent]), key=lambda i: -len(np.unique(i))
+            )
+            wanted, which = np.unique(columns, return_inverse=True)
+            solved, step = np.empty(len(rows)), 2_000_000 // self.pattern.size + 1
+            for start in range(0, len(wanted), step):
+                some = wanted[start : start + step]
+                units = np.zeros((self.pattern.size, len(some)))
+                units[some, np.arange(len(some))] = 1
+                mine = (which >= start) & (which < start + step)
+                solved[mine] = self.solve(units)[rows[mine], which[mine] - start]
+            found[absent] = solved
+        return found
