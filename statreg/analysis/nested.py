@@ -217,13 +217,18 @@ def _outside_span(small: Any, large: Any, small_rows: Frame, large_rows: Frame) 
     """
     count = 1000 + 2 * len(large.estimates.names)
     wanted, names, own_offset = _columns(small, small_rows.sample(count).block())
-    x, _, offset = _columns(large, large_rows.sample(count).block())
-    wanted = np.column_stack([wanted, own_offset - offset])
+    x, known, offset = _columns(large, large_rows.sample(count).block())
+    twins = dict(zip(known, x.T, strict=True)) | {"its offset": np.zeros(len(x))}
+    candidates = zip((*names, "its offset"), (*wanted.T, own_offset - offset), strict=True)
+    new = {name: one for name, one in candidates if not np.array_equal(one, twins.get(name, ()))}
+    if not new:
+        return []
+    wanted = np.column_stack(list(new.values()))
     kept = solve(upper_factor(np.column_stack([x, wanted[:, -1]]))).kept
     basis = np.linalg.qr(x[:, kept])[0]
     left = norms(wanted - basis @ (basis.T @ wanted), axis=0)
     limit = 1e-6 * norms(wanted - wanted.mean(axis=0), axis=0) + 1e-10 * norms(wanted, axis=0)
-    return [(*names, "its offset")[place] for place in np.flatnonzero(left > limit)]
+    return [name for name, outside in zip(new, left > limit, strict=True) if outside]
 
 
 def equal_slopes(fit: Any) -> TermTable:

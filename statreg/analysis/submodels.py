@@ -124,7 +124,7 @@ class LinearSubmodels(Submodels):
         super().__init__(fit, rows, own)
         self._whole: Solution = whole.solution
         self._known[frozenset(self.everything)] = self.measure_of(whole)
-        self._latest = self.everything, self._whole, self._layout(self.everything)[1]
+        self._latest = self.everything, self._whole, column_layout(self.design, self.everything)[1]
 
     def measure_of(self, fit: Any) -> Measure:
         return self._measure(fit.solution.rank, fit.solution.rss)
@@ -133,18 +133,9 @@ class LinearSubmodels(Submodels):
         n = self.rows.n
         return Measure(rank, rss, n * math.log(max(rss, self._rounding) / n), rank)
 
-    def _layout(self, places: Places) -> tuple[list[int], dict[int, slice]]:
-        """A submodel's columns in the triangle, and where each term falls among them."""
-        columns, spans = [0] * self.design.terms.intercept, {}
-        for place in places:
-            start = len(columns)
-            columns += self.design.columns[place]
-            spans[place] = slice(start, len(columns))
-        return columns, spans
-
     def _solved(self, places: Places) -> tuple[Solution, dict[int, slice]]:
         if self._latest[0] != places:
-            columns, spans = self._layout(places)
+            columns, spans = column_layout(self.design, places)
             solution = self._whole
             if places != self.everything:
                 solution = solve_columns(self._triangle, columns, self.design.centre)
@@ -196,6 +187,16 @@ def likelihood_of(fit: Any) -> tuple[float, float]:
     except (AttributeError, StatregError):
         return math.nan, math.nan
     return value, parameters
+
+
+def column_layout(design: Design, places: Places) -> tuple[list[int], dict[int, slice]]:
+    """A submodel's columns in the design, and where each term falls among them."""
+    columns, spans = [0] * design.terms.intercept, {}
+    for place in places:
+        start = len(columns)
+        columns += design.columns[place]
+        spans[place] = slice(start, len(columns))
+    return columns, spans
 
 
 def solve_columns(triangle: Array, columns: Sequence[int], centre: Array | None) -> Solution:

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import averaged, estimable_part, solve_columns
+from statreg.analysis.submodels import (
+    Places,
+    averaged,
+    column_layout,
+    estimable_part,
+    solve_columns,
+)
 from statreg.analysis.term_scope import containing
 from statreg.analysis.term_tests import is_mixed
 from statreg.errors import StatregError
@@ -44,18 +50,17 @@ def _precision_triangle(estimates: Estimates) -> Array:
     return found
 
 
-def _after(
-    r: Array, design: Design, centre: Array | None, base: Sequence[int], place: int
-) -> Array:
-    """The hypothesis that a term adds nothing to the `base` terms, ignoring the rest."""
-    earlier = [0] * design.terms.intercept + [one for at in base for one in design.columns[at]]
-    columns = [*earlier, *design.columns[place]]
+def _in_turn(r: Array, design: Design, centre: Array | None, order: Places) -> list[Array]:
+    """For each of some terms, the hypothesis that it adds nothing to those before it."""
+    columns, spans = column_layout(design, order)
     solution = solve_columns(r, columns, centre)
-    first = solution.kept.searchsorted(len(earlier))
-    directions = r[:, columns] @ solution.root[:, first:] / solution.r.diagonal()[first:]
-    hypothesis: Array = directions.T @ r[:, :-1]
-    hypothesis[:, earlier] = 0.0
-    return hypothesis
+    combinations = (r[:, columns] @ solution.root / solution.r.diagonal()).T @ r[:, :-1]
+    found = []
+    for span in spans.values():
+        hypothesis = combinations[slice(*solution.kept.searchsorted((span.start, span.stop)))]
+        hypothesis[:, columns[: span.start]] = 0.0
+        found.append(hypothesis)
+    return found
 
 
 def _adjusted_for(fit: Any) -> list[list[int]]:
@@ -103,8 +108,16 @@ def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
         r, centre = _design_triangle(fit.rows, design), design.centre
     else:
         r, centre = _precision_triangle(estimates), None
-    bases = _adjusted_for(fit) if type == 2 else [list(range(place)) for place in places]
-    return [_after(r, design, centre, bases[place], place) for place in places]
+    if type != 2:
+        return _in_turn(r, design, centre, tuple(places))
+    bases = _adjusted_for(fit)
+    # A term tested after all the others needs no reordering, unless the basis sets the df.
+    last = [one for one in places if len(bases[one]) == len(places) - 1 and not is_mixed(fit)]
+    found = dict(zip(last, marginal_hypotheses(fit.rows, design, last), strict=True))
+    return [
+        found[one] if one in found else _in_turn(r, design, centre, (*bases[one], one))[-1]
+        for one in places
+    ]
 
 
 def design_estimates(fit: Any, vcov: Any) -> Estimates:
