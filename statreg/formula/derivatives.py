@@ -1,6 +1,7 @@
 """Symbolic derivatives of expressions in primitive calls."""
 
 import functools
+from collections.abc import Callable
 
 from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.parser import parse
@@ -27,6 +28,8 @@ def build(function: str, *args: Node) -> Node:
         return args[0].args[0]
     if function == "ifelse" and numbers[1:] == [0, 0]:
         return ZERO
+    if function == "ifelse" and numbers[0] is not None:
+        return args[1 if numbers[0] else 2]
     if len(args) != 2:
         return Call(function, *args)
     left, right = args
@@ -54,6 +57,46 @@ def build(function: str, *args: Node) -> Node:
     if function == "*" and is_call(right, "/") and _number(right.args[0]) == 1:
         return Call("/", left, right.args[1])
     return Call(function, left, right)
+
+
+def tidied(root: Node, replace: Callable[[Node], Node | None], arithmetic: bool = True) -> Node:
+    """The expression rebuilt and tidied, with each node that `replace` answers for replaced.
+
+    Without `arithmetic` only the signs are tidied, and every number stays.
+    """
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        replacement = replace(node)
+        if replacement is not None or not isinstance(node, Call):
+            return replacement or node
+        if arithmetic and not any(node.keywords):
+            return build(node.function, *args)
+        return _signs_outward(node.with_args(args))
+
+    return fold(root, rebuild)
+
+
+def _signs_outward(node: Call) -> Node:
+    """The call with a double negative cancelled, and `a + -b` written `a - b`."""
+    last = node.args[-1] if node.args else node
+    if _negated(node) and _negated(last):
+        return last.args[0]
+    if len(node.args) == 2 and is_call(node, "*", "/") and _negated(node.args[0]):
+        return Call("-", Call(node.function, node.args[0].args[0], last))
+    if len(node.args) == 2 and is_call(node, "+", "-") and _negated(last):
+        return Call("-" if node.function == "+" else "+", node.args[0], last.args[0])
+    return node
+
+
+def polished(root: Node) -> Node:
+    """A derivative as one would write it: u/v/v, which is safer to compute, becomes u/v^2."""
+
+    def rewrite(node: Node, args: list[Node]) -> Node:
+        if is_call(node, "/") and is_call(args[0], "/") and args[0].args[1] == args[1]:
+            return Call("/", args[0].args[0], Call("^", args[1], Literal(2.0)))
+        return node.with_args(args) if isinstance(node, Call) else node
+
+    return fold(root, rewrite)
 
 
 def _negated(node: Node) -> bool:

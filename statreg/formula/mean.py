@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from statreg.errors import FormulaError
@@ -23,6 +23,7 @@ from statreg.formula.tree import (
 
 _CONSTANTS = frozenset(["pi", "np.pi", "math.pi", "np.e", "math.e", "Inf", "np.inf"])
 MOST_PARAMETERS = 200
+STEPS = ("<", ">", "<=", ">=", "==", "!=", "sign", "floor", "ceiling", "trunc", "round")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,21 +58,53 @@ class MeanFunction:
     def value_and_gradient(self) -> Program:
         return self.compile(self.expression, *self.derivatives)
 
+    def program(self, *outputs: Node) -> Program:
+        """As `compile`, but kept for the next call."""
+        if outputs not in self._programs:
+            self._programs[outputs] = self.compile(*outputs)
+        return self._programs[outputs]
+
+    @functools.cached_property
+    def _programs(self) -> dict[tuple[Node, ...], Program]:
+        return {}
+
+    def parameters_in(self, node: Node) -> list[str]:
+        return [name for name in names_in(node) if name in self.parameters]
+
+    def of(self, expression: Node) -> "MeanFunction":
+        """Another expression in the same parameters and inputs."""
+        return replace(self, expression=expression)
+
+    @functools.cached_property
+    def entangled(self) -> dict[str, frozenset[str]]:
+        """For each parameter, those on which its derivative depends."""
+        pairs = zip(self.parameters, self.derivatives, strict=True)
+        return {name: frozenset(self.parameters_in(slope)) for name, slope in pairs}
+
+    def is_linear(self, name: str) -> bool:
+        """Whether the mean is linear in a parameter while the others are held."""
+        return name not in self.entangled[name] and name not in self.switches
+
     @functools.cached_property
     def linear(self) -> tuple[str, ...]:
-        """Parameters in which the mean is jointly linear, taken greedily in order."""
-        found: list[str] = []
-        for name, slope in zip(self.parameters, self.derivatives, strict=True):
-            if not {name, *found} & set(names_in(slope)) and name not in self.switches:
-                found.append(name)
-        return tuple(found)
+        """A large set of parameters in which the mean is jointly linear."""
+        each = [name for name in self.parameters if self.is_linear(name)]
+        found: set[str] = set()
+        for name in sorted(each, key=lambda name: len(self.entangled[name].intersection(each))):
+            if not found & self.entangled[name]:
+                found.add(name)
+        return tuple(name for name in each if name in found)
 
     @functools.cached_property
     def switches(self) -> frozenset[str]:
         """Parameters that sit inside a comparison or a step, where derivatives do not see them."""
-        steps = ("<", ">", "<=", ">=", "==", "!=", "sign", "floor", "ceiling", "trunc", "round")
-        inside = (names_in(node) for node in walk(self.expression) if is_call(node, *steps))
-        return frozenset(name for names in inside for name in names if name in self.parameters)
+        steps = (node for node in walk(self.expression) if is_call(node, *STEPS))
+        return frozenset(name for node in steps for name in self.parameters_in(node))
+
+    @functools.cached_property
+    def has_breaks(self) -> bool:
+        """Whether a parameter moves a kink or a jump."""
+        return any(is_call(node, *STEPS, "pmin", "pmax", "abs") for node in walk(self.expression))
 
     def readable(self, node: Node) -> Node:
         """A part of `expression`, or a derivative, with its inputs written out again."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from statreg.errors import FormulaError, suggestion
 from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.parser import parse
-from statreg.formula.tree import Call, Literal, Name, Node, fold, substitute
+from statreg.formula.tree import Call, Literal, Name, Node, fold
 
 T = TypeVar("T")
 
@@ -18,6 +18,36 @@ _SPELLINGS = {
 }  # fmt: skip
 _MODULES = ("np.", "numpy.", "math.")
 _CONTRAST_WORDS = frozenset(["sum", "helmert", "poly", "treatment", "sas"])
+
+NAMED_CURVES = {
+    "michaelis_menten(x, top, half)": "top*x/(half + x)",
+    "monomolecular(x, top, rate, zero = 0)": "top*(1 - exp(-rate*(x - zero)))",
+    "logistic(x, top, middle, scale)": "top/(1 + exp((middle - x)/scale))",
+    "logistic4(x, left, right, middle, scale)":
+        "left + (right - left)/(1 + exp((middle - x)/scale))",
+    "gompertz(x, top, shift, rate)": "top*exp(-shift*exp(-rate*x))",
+    "hill(x, top, half, slope, bottom = 0)": "bottom + (top - bottom)/(1 + (half/x)^slope)",
+    "weibull(x, top, scale, shape, bottom = 0)": "top - (top - bottom)*exp(-(x/scale)^shape)",
+    "biexponential(x, size1, rate1, size2, rate2)": "size1*exp(-rate1*x) + size2*exp(-rate2*x)",
+    "linear_plateau(x, intercept, slope, join)": "intercept + slope*pmin(x, join)",
+    "quadratic_plateau(x, intercept, slope, join)":
+        "intercept + slope*(pmin(x, join) - pmin(x, join)^2/(2*join))",
+    "van_genuchten(x, residual, saturated, alpha, n)":
+        "residual + (saturated - residual)/(1 + (alpha*x)^n)^(1 - 1/n)",
+    # R's self-starting models, under R's names for their arguments.
+    "SSasymp(input, Asym, R0, lrc)": "Asym + (R0 - Asym)*exp(-exp(lrc)*input)",
+    "SSasympOff(input, Asym, lrc, c0)": "monomolecular(input, Asym, exp(lrc), c0)",
+    "SSasympOrig(input, Asym, lrc)": "monomolecular(input, Asym, exp(lrc))",
+    "SSbiexp(input, A1, lrc1, A2, lrc2)": "biexponential(input, A1, exp(lrc1), A2, exp(lrc2))",
+    "SSfol(Dose, input, lKe, lKa, lCl)":
+        "Dose*exp(lKe + lKa - lCl)*(exp(-exp(lKe)*input) - exp(-exp(lKa)*input))"
+        "/(exp(lKa) - exp(lKe))",
+    "SSfpl(input, A, B, xmid, scal)": "logistic4(input, A, B, xmid, scal)",
+    "SSgompertz(x, Asym, b2, b3)": "Asym*exp(-b2*b3^x)",
+    "SSlogis(input, Asym, xmid, scal)": "logistic(input, Asym, xmid, scal)",
+    "SSmicmen(input, Vm, K)": "michaelis_menten(input, Vm, K)",
+    "SSweibull(x, Asym, Drop, lrc, pwr)": "Asym - Drop*exp(-exp(lrc)*x^pwr)",
+}  # fmt: skip
 
 # A call with its parameters, and what it stands for. A primitive with the same name and as many
 # unnamed arguments comes first.
@@ -42,6 +72,7 @@ SHORTHANDS = {
     "square(x)": "x^2",
     "clip(x, low, high)": "pmin(pmax(x, low), high)",
     "center(x)": "x - mean(x)",
+    **NAMED_CURVES,
 }
 
 
@@ -117,4 +148,15 @@ def _spell_out(function: str, keywords: Sequence[str], args: Sequence[Node]) -> 
     bound |= match_arguments(function, parameters, keywords, args)
     if len(bound) < len(parameters):
         raise FormulaError(f"{function}() needs more arguments: {signature.text}.")
-    return substitute(primitive(parse(body)), bound)
+
+    def fill(node: Node, parts: list[Node]) -> Node:
+        if not isinstance(node, Call):
+            return bound.get(node.text, node)
+        if node.function in ("+", "-") and len(parts) == 2:  # A default of 0 leaves no trace.
+            if parts[1].text == "0":
+                return parts[0]
+            if parts[0].text == "0" and node.function == "+":
+                return parts[1]
+        return node.with_args(parts)
+
+    return fold(primitive(parse(body)), fill)

@@ -13,6 +13,7 @@ from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
 from statreg.numerics.arrays import Array, all_finite
 from statreg.numerics.matrix import Matrix
+from statreg.numerics.scattered import Scattered
 
 
 def curve_variables(mean: MeanFunction, request: Request) -> list[tuple[Node, Role]]:
@@ -27,28 +28,49 @@ def curve_variables(mean: MeanFunction, request: Request) -> list[tuple[Node, Ro
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A mean function of a vector of coefficients: one for a parameter, or one for each group."""
+    """A mean function of a vector of coefficients: one for a parameter, or one for each group.
+
+    `fixed` holds single groups' values, by a name such as "a[control]". They are no coefficients.
+    """
 
     function: MeanFunction
     levels: dict[str, tuple[str, ...]]
+    fixed: dict[str, float] | None = None
 
     @staticmethod
     def on(function: MeanFunction, rows: Rows) -> "Curve":
         groups = function.groups.items()
         return Curve(function, {k: rows.levels(Variable(g.text, "group")) or () for k, g in groups})
 
+    def names_of(self, parameter: str) -> list[str]:
+        """A parameter's name for each of its groups."""
+        levels = self.levels.get(parameter)
+        return [parameter] if levels is None else [f"{parameter}[{level}]" for level in levels]
+
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(
-            f"{name}[{level}]" if name in self.levels else name
-            for name in self.function.parameters
-            for level in self.levels.get(name, ("",))
-        )
+        if not self.levels:
+            return self.function.parameters
+        every = (name for one in self.function.parameters for name in self.names_of(one))
+        return tuple(name for name in every if name not in (self.fixed or ()))
+
+    @functools.cached_property
+    def _places(self) -> list[Array]:
+        """By parameter and group, a place among the coefficients followed by the fixed values."""
+        place = {name: at for at, name in enumerate([*self.names, *(self.fixed or ())])}
+        return [
+            np.array([place[name] for name in self.names_of(one)])
+            for one in self.function.parameters
+        ]
 
     @functools.cached_property
     def sizes(self) -> list[int]:
         """The number of coefficients of each parameter."""
-        return [len(self.levels.get(name, ("",))) for name in self.function.parameters]
+        return [int((places < len(self.names)).sum()) for places in self._places]
+
+    def extended(self, coef: Array) -> Array:
+        """The coefficients followed by the fixed values."""
+        return np.append(coef[: len(self.names)], [*self.fixed.values()]) if self.fixed else coef
 
     @functools.cached_property
     def _inputs(self) -> list[Variable]:
@@ -61,25 +83,25 @@ class Curve:
         return [block.value(variable) for variable in self._inputs]
 
     def columns(self, block: Block) -> list[Any]:
-        """For each parameter, the place of the coefficient that each row uses."""
-        groups, places, start = self.function.groups, [], 0
-        for name, size in zip(self.function.parameters, self.sizes, strict=True):
-            group = groups.get(name)
-            places.append(
-                start + (block.value(Variable(group.text, "group")).codes if group else 0)
-            )
-            start += size
-        return places
+        """For each parameter, the place in `extended` of the value that each row uses."""
+        groups = map(self.function.groups.get, self.function.parameters)
+        return [
+            places[block.value(Variable(group.text, "group")).codes if group else 0]
+            for places, group in zip(self._places, groups, strict=True)
+        ]
 
     def arguments(self, coef: Array, block: Block) -> list[Any]:
         """What the function's programs take: the parameters, then the inputs."""
-        parameters = [coef[place] for place in self.columns(block)] if self.levels else coef
-        return [*parameters, *self.inputs(block)]
+        if not self.levels:
+            return [*coef, *self.inputs(block)]
+        extended = self.extended(coef)
+        return [*(extended[place] for place in self.columns(block)), *self.inputs(block)]
 
     def value(self, coef: Array, block: Block) -> Array:
         return np.full(block.n, self.function.value(self.arguments(coef, block))[0])
 
-    def value_and_jacobian(self, coef: Array, block: Block) -> tuple[Array, Matrix]:
+    def _value_and_slopes(self, coef: Array, block: Block) -> tuple[Array, Array]:
+        """The mean, and a row of derivatives for each parameter followed by a spare row."""
         arguments = self.arguments(coef, block)
         value, *slopes = self.function.value_and_gradient(arguments)
         if value.ndim == 0:
@@ -89,10 +111,22 @@ class Curve:
             buffer[place] = slope
         if not all_finite(buffer[:-1]):
             self._mend(buffer[:-1], arguments)
+        return value, buffer
+
+    def value_and_scattered(self, coef: Array, block: Block) -> tuple[Array, Scattered]:
+        """The mean and its Jacobian, at a cost that does not grow with the number of groups."""
+        value, buffer = self._value_and_slopes(coef, block)
+        slopes, columns = buffer[:-1], self.columns(block)
+        for at, places in enumerate(columns if self.fixed else ()):
+            slopes[at] *= places < len(self.names)
+            columns[at] = places * (places < len(self.names))
+        return value, Scattered(slopes, columns, len(self.names))
+
+    def value_and_jacobian(self, coef: Array, block: Block) -> tuple[Array, Matrix]:
         if self.levels:
-            by_parameter, buffer = buffer, np.zeros((len(coef) + 1, block.n))
-            for place, slope in zip(self.columns(block), by_parameter, strict=False):
-                buffer[place, np.arange(block.n)] = slope
+            value, scattered = self.value_and_scattered(coef, block)
+            return value, Matrix(scattered.buffer)
+        value, buffer = self._value_and_slopes(coef, block)
         return value, Matrix(buffer.T)
 
     def _mend(self, slopes: Array, arguments: list[Any]) -> None:

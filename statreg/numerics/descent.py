@@ -55,6 +55,21 @@ class Local:
         effects = score @ inverse
         return Local(value, r, effects, inverse @ effects, float(effects @ effects), information)
 
+    def share(self, direction: Array) -> float:
+        """The multiple of a direction that minimises the quadratic along it."""
+        moved = self.r @ direction
+        return float((moved @ self.effects) / (moved @ moved))
+
+    def lengths(self) -> Array:
+        """The length of each column."""
+        return norms(self.r, axis=0)
+
+    def damped(self, scale: Array) -> Callable[[float], Array]:
+        """The step as a function of the penalty on the squares of `scale` times it."""
+        left, singular, right = np.linalg.svd(self.r / scale, full_matrices=False)
+        projected = singular * (self.effects @ left)
+        return lambda damping: (projected / (singular**2 + damping)) @ right / scale
+
 
 Objective = Callable[[Array], Local | None]
 
@@ -83,21 +98,18 @@ class Damping:
         self.damping = self.damping / 10 if self.damping > 1e-12 else 0.0
         last, self.last = self.last, (point, local.step)
         if self.damping == 0:
-            if last is not None and local.decrement < 1e-2 * local.value:
+            if last is not None and local.decrement < 1e-2 * abs(local.value):
                 # With residuals left, Gauss-Newton converges only linearly; a secant speeds it up.
                 change = local.step - last[1]
-                moved = local.r @ change
-                share = (moved @ local.effects) / (moved @ moved)
+                share = local.share(change)
                 if abs(share) < 20:
                     yield local.step - share * (point - last[0] + change)
             yield local.step
             self.damping = 1e-4
-        self.scale = np.maximum(self.scale, norms(local.r, axis=0))
-        scale = np.where(self.scale > 0, self.scale, 1.0)
-        left, singular, right = np.linalg.svd(local.r / scale, full_matrices=False)
-        projected = singular * (local.effects @ left)
+        self.scale = np.maximum(self.scale, local.lengths())
+        step = local.damped(np.where(self.scale > 0, self.scale, 1.0))
         while self.damping < 1e16:
-            yield (projected / (singular**2 + self.damping)) @ right / scale
+            yield step(self.damping)
             self.damping *= 4
 
 
@@ -117,11 +129,13 @@ def descend(
     *,
     tolerance: float = 1e-10,
     floor: float = 0.0,
+    rounding: float = 0.0,
     most_iterations: int = 100,
 ) -> Descent | None:
     """Minimise until the error left, relative to the residuals' length, is within `tolerance`.
 
     `floor` is added to the objective's value in that test, so that a perfect fit can pass it.
+    `rounding` is the length of the rounding error in the residuals, which blurs their squares.
     The result is None if the objective is undefined at the start.
     """
     point, local = start, objective(start)
@@ -135,11 +149,12 @@ def descend(
         if decrement <= 1e-3 * tolerance * size and decrement * shrinkage <= tolerance**2 * size:
             return Descent(point + local.step, local, iteration + 1, True)
         # Rounding hides so small a gain in the value, but not in the gradient.
-        unresolved = decrement <= 1e-11 * size
+        blur = 1e-11 * size + rounding * size**0.5
+        unresolved = decrement <= blur
         for tried, step in enumerate(steps(point, local)):
             trial = objective(point + step)
             if trial is not None and (
-                trial.decrement < decrement and trial.value <= local.value + 1e-11 * size
+                trial.decrement < decrement and trial.value <= local.value + blur
                 if unresolved
                 else trial.value < local.value
             ):

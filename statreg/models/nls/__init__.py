@@ -1,5 +1,5 @@
 """Nonlinear least squares."""
 
-from statreg.models.nls.fit import nls
+from statreg.models.nls.model import nls
 
 __all__ = ["nls"]

@@ -1,89 +1,99 @@
-"""The `nls` function and its fit."""
+"""The result of `nls`."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from statreg.errors import (
-    DataError,
-    FitError,
-    FormulaError,
-    StatregError,
-    listing,
-    public,
-    suggestion,
-)
+from statreg.errors import StatregError, check_choice, check_share, listing, public, suggestion
 from statreg.fit.least_squares import LeastSquares
-from statreg.formula.mean import read_mean
+from statreg.fit.likelihood import Maximum, normal_loglik
+from statreg.fit.sections import notes_section
+from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
 from statreg.formula.tree import names_in
-from statreg.frame.curve import Curve, curve_variables
-from statreg.frame.recipe import model_rows
-from statreg.frame.request import Request, open_request
+from statreg.frame.curve import Curve
+from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
+from statreg.frame.table import as_table
 from statreg.inference.estimates import Estimates
+from statreg.inference.influence import Linearisation, Tangent
+from statreg.inference.profile import Profile
 from statreg.models.base import Model
-from statreg.models.nls.search import starts
-from statreg.models.nls.solver import polish, weighted_squares
-from statreg.numerics.arrays import Array
-from statreg.numerics.least_squares import Solution, solve
-from statreg.numerics.matrix import Matrix
-from statreg.report.document import Line
+from statreg.models.nls.display import Derivatives, Equation, TypesetReport
+from statreg.models.nls.optimum import Optimum, find_optimum
+from statreg.models.nls.profiles import profile_of
+from statreg.models.nls.solver import (
+    Problem,
+    factorise,
+    is_wide,
+    mean_and_jacobian,
+    tangent_plane,
+    weighted_squares,
+)
+from statreg.models.nls.variance import Variance
+from statreg.numerics.arrays import Array, norms
+from statreg.numerics.least_squares import Solution
+from statreg.numerics.matrix import Matrix, RowNorms
+from statreg.numerics.scattered import ScatteredNorms
+from statreg.numerics.triangle import Piece
+from statreg.report.document import Column, Line, Section, Table, Text
+from statreg.report.report import Report
+
+ORIGINS = {
+    "failed": "The starting values led to no optimum, so the estimates come from a search.",
+    "worse": "The starting values led to a local optimum. A search found this better one.",
+}
 
 
-@public
-def nls(
-    formula: str,
-    data: Any,
-    *,
-    start: Mapping[str, float] | None = None,
-    weights: Any = None,
-    subset: Any = None,
-    env: Mapping[str, Any] | None = None,
+class Setup(NamedTuple):
+    """The model that the options ask for. `fixed` and `units` are by name."""
+
+    curve: Curve
+    bounds: Array | None
+    variance: Variance | None
+    fixed: dict[str, float]
+    units: dict[str, str]
+
+
+def fit_curve(
+    request: Request, rows: Rows, setup: Setup, start: Array, again: bool
 ) -> "NonlinearFit":
-    """Fit `y ~ nl(expression)` by least squares, with starting values for all, some or none.
+    curve, count = setup.curve, len(start)
+    problem = Problem(curve, rows, setup.bounds)
+    optimum = find_optimum(problem, start, request.table.names, setup.variance, again)
+    run, plane, _, _ = optimum.outcome
+    if (variance := optimum.variance) is not None:
+        delta = run.coef[count:-1]
+        # Sigma is the standard deviation where g = 1, unless that is absurdly far from the data.
+        if abs(delta[0] * variance.centre) < 100:
+            variance = replace(variance, centre=0.0)
+        setup = setup._replace(variance=variance)
 
-    >>> fit = sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin"))
-    >>> fit.coef().round(3).to_dict()
-    {'a': 190.806, 'v': 0.06}
-    """
-    request = open_request(nls, formula, data, start=start, weights=weights, subset=subset, env=env)
-    if request.terms.mean is None:
-        raise FormulaError("nls() needs its mean inside nl(), as in 'y ~ nl(a*x/(v + x))'.")
-    function = read_mean(request.terms.mean, request.table, request.env)
-    rows = model_rows(request, extra=curve_variables(function, request))
-    curve = Curve.on(function, rows)
-    given = dict(start if start is not None else {})
-    for name in given:
-        if name not in function.parameters:
-            raise StatregError(
-                f"start= names {name!r}, which is not among the parameters "
-                f"{listing(function.parameters)}.{suggestion(name, function.parameters)}"
-            )
-    if len(given) < len(function.parameters):
-        return _fit(request, rows, curve, starts(curve, rows, given))
-    return _fit(
-        request, rows, curve, [np.repeat([given[one] for one in function.parameters], curve.sizes)]
+        def piece(block: Block) -> Piece:
+            mean, jacobian = mean_and_jacobian(curve, run.coef[:count], block)
+            return Piece(jacobian, block.y - mean, variance.weights(delta, mean, block))
+
+        plane = tangent_plane(factorise(rows, piece, is_wide(curve))[0], run.loose)
+    # At a bound or a kink the tangent plane promises a gain that cannot be had.
+    rss = plane.rss + float(plane.effects @ plane.effects) * (
+        setup.bounds is not None or run.at_kink or variance is not None
     )
+    kept = np.arange(count) if run.loose else plane.kept
+    solution = Solution(
+        run.coef[:count], plane.root, plane.r, plane.effects, rss, kept, plane.null_space
+    )
+    return NonlinearFit(request, rows, solution, setup, optimum)
 
 
-def _fit(request: Request, rows: Rows, curve: Curve, candidates: list[Array]) -> "NonlinearFit":
-    if rows.n < len(curve.names):
-        raise DataError(f"{rows.n} rows are too few for {len(curve.names)} parameters.")
-    runs = [run for run in (polish(curve, rows, one) for one in candidates) if run is not None]
-    if not runs:
-        raise FitError("The mean is undefined at the starting values. Pass others as start=.")
-    best = min(runs, key=lambda run: (not run.converged, run.local.value))
-    solution = solve(best.local.state)
-    if solution.rank < len(curve.names):
-        tangled = [curve.names[place] for place in np.flatnonzero(solution.null_space.any(axis=1))]
-        raise FitError(f"The data cannot tell the effects of {listing(tangled)} apart.")
-    if not best.converged:
-        raise FitError(f"The estimates of {listing(curve.names)} did not converge. Try start=.")
-    return NonlinearFit(request, rows, replace(solution, coef=best.point), curve, best.iterations)
+class _WideLinearisation(Linearisation):
+    @functools.cached_property
+    def row_norms(self) -> RowNorms:
+        return ScatteredNorms(self.root)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,46 +103,331 @@ class NonlinearFit(LeastSquares, Model):
     title = "Nonlinear least squares"
 
     solution: Solution
-    curve: Curve
-    iterations: int
+    setup: Setup
+    optimum: Optimum
 
     def refit(self, rows: Rows) -> Self:
-        return _fit(self.request, rows, self.curve, [self.solution.coef])  # type: ignore[return-value]
+        fit = fit_curve(self.request, rows, self.setup, self.solution.coef, again=True)
+        return fit  # type: ignore[return-value]
+
+    @property
+    def curve(self) -> Curve:
+        return self.setup.curve
 
     @property
     def names(self) -> tuple[str, ...]:
         return self.curve.names
 
+    @property
+    def iterations(self) -> int:
+        return self.optimum.outcome.run.iterations
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        """The values held by `fixed=`."""
+        return dict(self.setup.fixed)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Each parameter's unit, if `units=` was given; "1" for a pure number."""
+        return dict(self.setup.units)
+
+    @property
+    def term_test(self) -> TermTest:
+        return "squares" if self.setup.variance is None else "likelihood"
+
     def inherited_options(self, terms: Terms) -> dict[str, Any]:
         options = super().inherited_options(terms)
-        if options["start"] is not None and terms.mean is not None:
-            kept = names_in(terms.mean)
-            options["start"] = {k: v for k, v in dict(options["start"]).items() if k in kept}
+        if terms.mean is not None and terms.mean != self.request.terms.mean:
+            old = {name.partition("[")[0] for name in [*self.names, *self.setup.fixed]}
+            gone, text = old - set(names_in(terms.mean)), terms.mean.text
+            for option in ("start", "bounds", "fixed", "units"):
+                if options[option] is not None:
+                    options[option] = {
+                        name: value
+                        for name, value in options[option].items()
+                        if name.partition("[")[0] not in gone
+                        if "[" not in name or f"{name.partition('[')[0]}[" in text
+                    }
         return options
 
     def mean(self, block: Block) -> Array:
         return self.curve.value(self.solution.coef, block)
 
     def mean_and_jacobian(self, block: Block) -> tuple[Array, Matrix]:
-        return self.curve.value_and_jacobian(self.solution.coef, block)
+        return mean_and_jacobian(self.curve, self.solution.coef, block)
+
+    @property
+    def _delta(self) -> Array:
+        return self.optimum.outcome.run.coef[len(self.names) : -1]
+
+    def _weights(self, block: Block, mean: Array | None = None) -> Array | None:
+        """The rows' precisions: their own weights, and those of the variance model."""
+        if self.setup.variance is None:
+            return block.weights
+        mean = self.mean(block) if mean is None else mean
+        return self.setup.variance.weights(self._delta, mean, block)
+
+    def tangent(self, block: Block) -> Tangent:
+        if self.setup.variance is None:
+            return super().tangent(block)
+        mean, jacobian = self.mean_and_jacobian(block)
+        weights = self.setup.variance.weights(self._delta, mean, block)
+        residuals = (block.y - mean) * np.sqrt(weights)
+        return Tangent(jacobian, weights, residuals, residuals)
+
+    def residual(self, block: Block, kind: str) -> Array:
+        found = super().residual(block, kind)
+        return found / self._factor(block) if kind in ("pearson", "deviance") else found
+
+    def _factor(self, block: Block) -> Any:
+        """Each row's g: its standard deviation at unit weight, over sigma."""
+        variance = self.setup.variance
+        return (
+            np.exp(variance.log_factor(self._delta, self.mean(block), block)) if variance else 1.0
+        )
+
+    def noise_variance(self, block: Block) -> Any:
+        return self.dispersion * self._factor(block) ** 2
+
+    @public
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        interval: str | None = None,
+        level: float = 0.95,
+        se_fit: bool = False,
+        weights: Any = None,
+    ) -> Any:
+        """A prediction for each row of `new`, with bands from the tangent plane.
+
+        What only `variance=` reads is needed only for a prediction interval.
+        """
+        variance, mean = self.setup.variance, self.request.terms.mean
+        if variance and variance.node and mean and new is not None and interval != "prediction":
+            own = set(names_in(variance.node)) - set(names_in(mean))
+            sample = self.rows.sample(1)
+            row = sample.table.frame.take(np.repeat(sample.positions[:1], as_table(new).n))
+            filler = {name: row[name].array for name in own if name in sample.table}
+            new = as_table(new).frame.assign(**filler)
+        return super().predict(new, interval=interval, level=level, se_fit=se_fit, weights=weights)
+
+    @functools.cached_property
+    def _joint_root(self) -> Array:
+        """With a variance model, the root of the covariance of everything that was estimated."""
+        return self.optimum.outcome.plane.root * math.sqrt(self.rows.n / self.df_residual())
+
+    @functools.cached_property
+    def working(self) -> Estimates:
+        if self.setup.variance is None:
+            return super().working
+        root = self._joint_root[: len(self.names)]
+        return Estimates(self.names, self.solution.coef, root, self.df_residual())
+
+    @functools.cached_property
+    def estimates(self) -> Estimates:
+        loose = self.optimum.outcome.run.loose
+        if not loose:
+            return self.working
+        root = self.working.root.copy()
+        root[list(loose)] = np.nan
+        return replace(self.working, root=root)
+
+    @property
+    def linearisation(self) -> Linearisation:
+        plain = super().linearisation
+        if not is_wide(self.curve):
+            return plain
+        return _WideLinearisation(*(getattr(plain, field.name) for field in fields(plain)))
+
+    @functools.cached_property
+    def _band_norms(self) -> RowNorms:
+        return ScatteredNorms(self.working.root)
+
+    def mean_variance(self, block: Block) -> tuple[Array, Any]:
+        return self._band_norms(self.mean_and_jacobian(block)[1]), self.working.df
+
+    @functools.cached_property
+    def likelihood(self) -> Maximum:
+        if self.setup.variance is None:
+            return super().likelihood
+        logs = self.rows.reduce(lambda block: float(np.log(self.tangent(block).weights).sum()))  # type: ignore[arg-type]
+        value = normal_loglik(self.solution.rss, self.rows.n, logs)
+        return Maximum(value, len(self.optimum.outcome.run.coef))
 
     @functools.cached_property
     def _total(self) -> float:
         def sums(block: Block) -> Array:
-            if block.weights is None:
+            if (weights := self._weights(block)) is None:
                 return np.array([block.n, block.y.sum()])
-            return np.array([block.weights.sum(), block.weights @ block.y])
+            return np.array([weights.sum(), weights @ block.y])
 
         weight, total = self.rows.reduce(sums)
         return self.rows.reduce(
-            lambda block: weighted_squares(block.y - total / weight, block.weights)
+            lambda block: weighted_squares(block.y - total / weight, self._weights(block))
         )
 
     def total_squares(self) -> tuple[float, int]:
         return self._total, self.rows.n - 1
 
+    @functools.cached_property
+    def profiler(self) -> Profile:
+        run, variance = self.optimum.outcome.run, self.optimum.variance
+        problem = Problem(self.curve, self.rows, self.setup.bounds, variance)
+        root = self.working.root if variance is None else self._joint_root
+        return profile_of(problem, run, root, self.dispersion, self.df_residual())
+
+    def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
+        check_choice("method", method, (None, "profile", "wald"))
+        if method == "profile" and vcov is not None:
+            raise StatregError("A profile does not use vcov=. Pass method='wald' with it.")
+        if method == "wald" or vcov is not None:
+            return self.estimates_under(vcov).intervals(level)
+        check_share("level", level)
+        return self.profiler.intervals(level, range(len(self.names)))[: len(self.names)]
+
+    @public
+    def profile(
+        self, terms: str | Sequence[str] | None = None, level: float = 0.99
+    ) -> pd.DataFrame:
+        """Profile traces: `term`, its held `value`, the profile t `tau`, and each coefficient there.
+
+        >>> fit = sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin"))
+        >>> fit.profile("v").iloc[[0, 10, 20]].round(3)
+           term  value    tau        a      v
+        0     v  0.034 -2.831  173.048  0.034
+        10    v  0.060  0.000  190.806  0.060
+        20    v  0.103  2.831  214.198  0.103
+        """
+        check_share("level", level)
+        parts = []
+        for name in self.names if terms is None else [terms] if isinstance(terms, str) else terms:
+            if name not in self.names:
+                raise StatregError(
+                    f"There is no coefficient {name!r}.{suggestion(name, self.names)}"
+                )
+            values, tau, coef = self.profiler.trace(self.names.index(name), level)
+            keys = pd.DataFrame({"term": name, "value": values, "tau": tau})
+            names = [f".{one}" if one in keys else one for one in self.names]
+            parts.append(keys.join(pd.DataFrame(coef[:, : len(names)], columns=names)))
+        return pd.concat(parts, ignore_index=True)
+
+    @public
+    def derivatives(self) -> Derivatives:
+        """The symbolic partial derivatives, and the parameters in which the mean is linear.
+
+        >>> fit = sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin"))
+        >>> fit.derivatives().table
+                         derivative  linear
+        a           conc/(v + conc)    True
+        v  -(a * conc/(v + conc)^2)   False
+        """
+        return Derivatives(self.curve.function)
+
+    @public
+    def equation(self) -> Equation:
+        """The mean with the estimates in place. A notebook typesets it.
+
+        >>> sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin")).equation()
+        rate = 190.8 * conc/(0.06039 + conc)
+        """
+        values = dict(zip(self.names, self.solution.coef.tolist(), strict=True))
+        return Equation(self.request, self.setup.fixed | values)
+
+    def _repr_html_(self) -> str:
+        return self.to_html() + self.equation().to_html()
+
+    @property
+    def variance_parameters(self) -> pd.DataFrame:
+        """The `estimate` and `std_error` of delta, or of each group's ratio of standard deviations."""
+        variance = self.setup.variance
+        if variance is None:
+            return pd.DataFrame({"estimate": [], "std_error": []})
+        delta, errors = self._delta, norms(self._joint_root[len(self.names) : -1], axis=1)
+        if variance.kind != "by":
+            return pd.DataFrame({"estimate": delta, "std_error": errors}, ["delta"])
+        ratios = np.exp(np.append(0.0, delta))
+        errors = ratios * np.append(np.nan, errors)
+        return pd.DataFrame({"estimate": ratios, "std_error": errors}, list(variance.levels))
+
     def closing_lines(self, figures: dict[str, Any], estimates: Estimates) -> list[Line]:
+        found = "" if self.optimum.origin == "start" else ", from starting values found by search"
+        steps = " iteration" if self.iterations == 1 else " iterations"
         return [
             ("Residual degrees of freedom: ", figures["df_residual"]),
-            ("Converged in ", self.iterations, " iterations."),
+            ("Converged in ", self.iterations, steps + found + "."),
         ]
+
+    def _model_sections(self) -> list[Section]:
+        """What the options add to the coefficients."""
+        sections: list[Section] = []
+        _, _, variance, fixed, units = self.setup
+        if fixed:
+            sections.append(Table("Fixed", list(fixed), [Column("Value", [*fixed.values()])]))
+        if units:
+            sections.append(Text("Units", [f"{name}: {unit}" for name, unit in units.items()]))
+        if variance is not None:
+            table, v = self.variance_parameters, variance.subject
+            law: Line = {
+                "power": ("sd = sigma * |", v, "|^delta"),
+                "exp": ("sd = sigma * exp(delta * ", v, ")"),
+                "by": ("sd = sigma times the ratio for each level of ", v),
+            }[variance.kind]
+            if variance.centre:
+                at = math.exp(variance.centre) if variance.kind == "power" else variance.centre
+                law = (*law, ", scaled so that it is sigma where ", v, " = ", at)
+            columns = [
+                Column("Estimate", table.estimate.to_numpy()),
+                Column("Std. Error", table.std_error.to_numpy()),
+            ]
+            sections.append(Table("Variance", list(table.index), columns, footer=[law]))
+        return sections
+
+    def _cautions(self) -> list[Line]:
+        """What a user must know of the optimum before trusting it."""
+        (run, _, _, has_pole), origin, rivals, _ = self.optimum
+        notes: list[Line] = [ORIGINS[origin]] if origin in ORIGINS else []
+        for rival in rivals:
+            kind = "optimum with a pole inside the data" if rival.has_pole else "optimum"
+            if not rival.sound:
+                kind = "curve, which has no finite estimates,"
+            pieces: list[Any] = [
+                f"Another {kind} fits about as well (deviance ",
+                rival.run.value,
+                "): ",
+            ]
+            for name, value in zip(self.names[:8], rival.run.coef.tolist(), strict=False):
+                pieces += [name, " = ", value, ", "]
+            notes.append([*pieces[:-1], "." if len(self.names) <= 8 else ", ..."])
+        if has_pole:
+            notes.append("The fitted curve has a pole within the range of the data.")
+        if self.setup.bounds is not None:
+            ends = (self.solution.coef[:, None] == self.setup.bounds).any(axis=1).nonzero()[0]
+            if len(ends):
+                notes.append(
+                    f"At a bound: {listing(self.names[place] for place in ends)}. The standard "
+                    "errors and tests ignore the bounds; confint() respects them."
+                )
+        if run.loose:
+            notes.append(
+                f"The curve jumps at {listing(self.names[place] for place in run.loose)}, which "
+                "the data place only between two rows. There is no standard error: use confint()."
+            )
+        if run.at_kink:
+            notes.append(
+                "The break falls on a value of the data, where the curve has no derivative. "
+                "The standard errors are rough: use confint()."
+            )
+        return notes
+
+    def notes(self, figures: dict[str, Any]) -> Sequence[Line]:
+        return [*self._cautions(), *super().notes(figures)]
+
+    def brief(self) -> Sequence[Section]:
+        return [*super().brief(), *self._model_sections(), *notes_section(self._cautions())]
+
+    @public
+    def summary(self, *, vcov: Any = None) -> Report:
+        """The full report. `vcov` is a robust type such as "HC3", or a covariance matrix."""
+        return TypesetReport(super().summary(vcov=vcov), self._model_sections(), self.equation())

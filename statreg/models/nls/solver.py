@@ -1,42 +1,274 @@
-"""Levenberg-Marquardt on a curve's symbolic Jacobian."""
+"""Levenberg-Marquardt on a curve's symbolic Jacobian, within bounds."""
 
 import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
-from statreg.numerics.arrays import Array
-from statreg.numerics.descent import Damping, Descent, Local, descend
-from statreg.numerics.triangle import Piece, triangle
+from statreg.models.nls.variance import Variance
+from statreg.numerics.arrays import Array, norms
+from statreg.numerics.descent import Damping, Local, descend
+from statreg.numerics.least_squares import Solution, solve
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.scattered import Scattered, SparseLocal
+from statreg.numerics.triangle import Piece, Triangle, add_each, triangle, upper_factor
 
 _WARM_START_ROWS = 16_000
+_WIDE = 40  # From this many coefficients, those by group are worth keeping sparse.
+_SLOW = 10  # After so many iterations the last step cannot be taken on trust.
 
 
 def weighted_squares(values: Array, weights: Array | None) -> float:
     return float(values @ (values if weights is None else values * weights))
 
 
-def _objective(curve: Curve, rows: Rows, coef: Array) -> Local | None:
-    def piece(block: Block) -> Piece:
-        mean, jacobian = curve.value_and_jacobian(coef, block)
-        residuals = block.y - mean
-        return Piece(jacobian, residuals, block.weights, weighted_squares(residuals, block.weights))
-
-    factor = triangle(rows, piece)
-    return Local.from_triangle(factor.totals, factor)
+def is_wide(curve: Curve) -> bool:
+    return bool(curve.levels) and len(curve.names) > _WIDE
 
 
-def polish(curve: Curve, rows: Rows, start: Array, most_iterations: int = 500) -> Descent | None:
-    """Descend from a start; on large data, first on a sample. None if undefined at the start."""
-    if rows.n > 4 * _WARM_START_ROWS:
-        rough = polish(curve, rows.sample(_WARM_START_ROWS), start, most_iterations)
-        start = rough.point if rough is not None and rough.converged else start
-    size = rows.reduce(lambda block: weighted_squares(block.y, block.weights))
-    return descend(
-        functools.partial(_objective, curve, rows),
-        np.asarray(start, dtype=float),
-        Damping(),
-        floor=1e-17 * size,
-        most_iterations=most_iterations,
-    )
+def mean_and_jacobian(curve: Curve, coef: Array, block: Block) -> tuple[Array, Matrix]:
+    return (curve.value_and_scattered if is_wide(curve) else curve.value_and_jacobian)(coef, block)
+
+
+class Run(NamedTuple):
+    """Where a descent ended. `first` is the objective at its start.
+
+    `loose` coefficients place a jump, so that they are known only to lie between two rows.
+    `at_kink` says that the optimum is where the mean has no derivative.
+    """
+
+    coef: Array
+    local: Local
+    iterations: int
+    converged: bool
+    first: float
+    loose: tuple[int, ...] = ()
+    at_kink: bool = False
+
+    @property
+    def value(self) -> float:
+        return self.local.value
+
+
+class Tie(NamedTuple):
+    """Weighted rows at which some expression is to be driven to zero."""
+
+    curve: Curve
+    block: Block
+
+
+@dataclass(eq=False)
+class Problem:
+    """A sum of squares; with a `variance`, a deviance in the coefficients, deltas and log sigma.
+
+    `bounds` has a row (lowest, highest) for each of those.
+    """
+
+    curve: Curve
+    rows: Rows
+    bounds: Array | None = None
+    variance: Variance | None = None
+    ties: tuple[Tie, ...] = ()
+
+    def limits(self, count: int) -> Array:
+        """A copy of the bounds, for `count` coefficients."""
+        limits = np.tile([-np.inf, np.inf], (count, 1))
+        if self.bounds is not None:
+            limits[: len(self.bounds)] = self.bounds
+        return limits
+
+    def varied(self, **changes: Any) -> "Problem":
+        """The problem on the same rows with something changed."""
+        changed = replace(self, **changes)
+        changed.__dict__["squares"] = self.squares
+        return changed
+
+    @functools.cached_property
+    def squares(self) -> tuple[float, float]:
+        """The response's sum of squares about zero, and roughly about its mean."""
+
+        def sums(block: Block) -> tuple[float, ...]:
+            y, weights = block.y, block.weights
+            if weights is None:
+                return block.n, float(y.sum()), float(y @ y)
+            return float(weights.sum()), float(weights @ y), weighted_squares(y, weights)
+
+        weight, total, size = self.rows.reduce(sums, add_each)
+        return size, size - total * total / weight
+
+    def piece(self, coef: Array, block: Block) -> Piece:
+        if self.variance is not None:
+            return self.variance.piece(self.curve, coef, block)
+        return _residual_piece(self.curve, coef, block)
+
+    def local(self, coef: Array) -> Local | None:
+        """The objective's quadratic, less any coefficient that is pressed against a bound."""
+        wide = len(coef) > _WIDE and (self.variance is not None or is_wide(self.curve))
+        state, value = factorise(self.rows, functools.partial(self.piece, coef), wide)
+        tied = state
+        for tie in self.ties:
+            mean, slopes = tie.curve.value_and_scattered(coef[: len(tie.curve.names)], tie.block)
+            slopes.width, weights = len(coef), tie.block.weights
+            assert weights is not None
+            value += weighted_squares(mean, weights)
+            if wide:
+                tied = tied + slopes.gram(-mean, weights)
+            else:
+                stacked = np.vstack([slopes.beside(-mean) * np.sqrt(weights)[:, None], tied.r])
+                tied = Triangle(upper_factor(stacked), None, value, False)
+        if self.bounds is None and not wide and not self.ties:
+            return Local.from_triangle(value, state)
+        low, high = self.limits(len(coef)).T
+        free = low < high
+        local = _restricted(value, tied, free)
+        if local is not None and ((coef <= low) | (coef >= high))[free].any():
+            downhill = local.effects if wide else local.effects @ local.r
+            for _ in coef:
+                out = free & (
+                    ((coef <= low) & (downhill <= 0)) | ((coef >= high) & (downhill >= 0))
+                )
+                free = free & ~out
+                local = _restricted(value, tied, free) if out.any() else local
+                if local is None or (downhill is local.step):
+                    break
+                downhill = local.step
+        if local is not None:
+            local.state = state
+        return local
+
+    def polish(
+        self, start: Array, most_iterations: int = 200, warm: bool = True, careful: bool = False
+    ) -> Run | None:
+        """Descend from a start; on large data, first on a sample. None if undefined there."""
+        first = None
+        if warm and self.rows.n > 4 * _WARM_START_ROWS and not is_wide(self.curve):
+            sample = self.rows.sample(_WARM_START_ROWS)
+            rough = replace(self, rows=sample).polish(start, most_iterations)
+            if rough is None:
+                return None
+            first = rough.first * self.rows.n / sample.n
+            start = rough.coef if rough.converged else start
+            most_iterations, careful = min(most_iterations, 60 if rough.converged else 25), False
+        run = self._descend(start, most_iterations, 1e-12 if careful else 1e-10)
+        if run is not None and run.converged and run.iterations > _SLOW and not careful:
+            last = self._descend(run.coef, 30, 1e-12) or run
+            run = run._replace(coef=last.coef, local=last.local)
+        return run if run is None or first is None else run._replace(first=first)
+
+    def _descend(self, start: Array, most_iterations: int, tolerance: float) -> Run | None:
+        values: list[float] = []
+        limits = None if self.bounds is None else self.limits(len(start)).T
+        damping = Damping()
+
+        def objective(coef: Array) -> Local | None:
+            local = self.local(coef if limits is None else _snapped(coef, *limits))
+            if local is not None and not values:
+                values.append(local.value)
+            return local
+
+        def bounded(point: Array, local: Local) -> Iterator[Array]:
+            assert limits is not None
+            return (np.clip(point + step, *limits) - point for step in damping(point, local))
+
+        size = self.squares[0]
+        found = descend(
+            objective,
+            start if limits is None else np.clip(start, *limits),
+            damping if limits is None else bounded,
+            tolerance=tolerance,
+            floor=1e-17 * size if self.variance is None else self.rows.n,
+            rounding=2e-15 * math.sqrt(size) if self.variance is None else 0.0,
+            most_iterations=most_iterations,
+        )
+        if found is None:
+            return None
+        coef = found.point if limits is None else _snapped(found.point, *limits)
+        return Run(coef, found.local, found.iterations, found.converged, values[0])
+
+
+def _snapped(coef: Array, low: Array, high: Array) -> Array:
+    """Within the bounds, and on one if only the rounding of a step kept it off."""
+    margin = np.minimum(1e-14 * np.abs(coef), (high - low) / 4)
+    return np.where(coef - margin <= low, low, np.where(coef + margin >= high, high, coef))
+
+
+def _residual_piece(curve: Curve, coef: Array, block: Block) -> Piece:
+    mean, jacobian = mean_and_jacobian(curve, coef, block)
+    residuals = block.y - mean
+    return Piece(jacobian, residuals, block.weights, weighted_squares(residuals, block.weights))
+
+
+def _restricted(value: float, state: Any, free: Array) -> Local | None:
+    """The quadratic in which only the `free` coefficients move."""
+    if not isinstance(state, Triangle):
+        return SparseLocal.from_gram(value, state, free)
+    if not np.isfinite(value + state.r.sum()):
+        return None
+    if free.all():
+        return Local.from_triangle(value, state)
+    kept = upper_factor(state.r[:, np.append(free, True)])
+    r, step = np.zeros((min(len(kept), free.sum()), len(free))), np.zeros(len(free))
+    part = Local.from_triangle(value, Triangle(kept, None, value, False)) if free.any() else None
+    if part is None:
+        return Local(value, np.zeros((1, len(free))), np.zeros(1), step, 0.0)
+    r[:, free], step[free] = part.r, part.step
+    return Local(value, r, part.effects, step, part.decrement)
+
+
+def factorise(rows: Rows, piece: Callable[[Block], Piece], wide: bool) -> tuple[Any, float]:
+    """The triangle of the pieces, or if `wide` their sparse cross-products; and their total."""
+    if not wide:
+        factor = triangle(rows, piece)
+        return factor, factor.totals
+
+    def products(block: Block) -> tuple[Any, ...]:
+        x, y, weights, total = piece(block)
+        assert isinstance(x, Scattered) and isinstance(y, np.ndarray)
+        return x.gram(y, weights), total
+
+    gram, total = rows.reduce(products, add_each)
+    return gram, total
+
+
+def tangent_plane(state: Any, loose: tuple[int, ...] = ()) -> Solution:
+    """Least squares on the Jacobian that `factorise` summed up, with `loose` columns left out."""
+    if isinstance(state, Triangle):
+        if not loose:
+            return solve(state)
+        r = state.r.copy()
+    else:
+        r = _sparse_triangle(state)
+    r[:, list(loose)] = 0.0
+    return solve(r)
+
+
+def _sparse_triangle(gram: Any) -> Array:
+    """R from cross-products. A column that rounding cannot tell from others is exactly aliased."""
+    square = gram.toarray()
+    sizes = np.sqrt(square.diagonal())
+    sizes = np.where(sizes > 0, sizes, 1.0)
+    square /= np.outer(sizes, sizes)
+    np.einsum("ii->i", square)[:] += 2e-15
+    r, failed = lapack.dpotrf(square, overwrite_a=False)
+    while failed:
+        np.einsum("ii->i", square)[failed - 1] += 1e-13 + 10 * abs(r[failed - 1, failed - 1])
+        r, failed = lapack.dpotrf(square)
+    r[np.flatnonzero(r.diagonal()[:-1] < 2e-6)] = 0.0
+    return np.asarray(r * sizes)
+
+
+def tangled(solution: Solution, loose: tuple[int, ...], numerical: bool) -> list[int]:
+    """The coefficients that the data cannot tell apart. `numerical` derivatives are less exact."""
+    if solution.rank < len(solution.coef):
+        return [
+            at for at in solution.null_space.any(axis=1).nonzero()[0].tolist() if at not in loose
+        ]
+    inflation = norms(solution.root, axis=1) * norms(solution.r, axis=0)
+    found: list[int] = (inflation > (1e8 if numerical else 1e10)).nonzero()[0].tolist()
+    return found

@@ -1,0 +1,187 @@
+"""The parts of a mean function that a search must know: its terms, poles, waves and breaks."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from statreg.formula.derivatives import ONE, ZERO, build, derivative, tidied
+from statreg.formula.mean import MeanFunction
+from statreg.formula.tree import Call, Literal, Name, Node, fold, is_call, names_in, walk
+
+WAVES = ("sin", "cos", "tan")
+MEETINGS = ("<", ">", "<=", ">=", "pmin", "pmax")
+
+
+def summands(root: Node) -> Iterator[tuple[Node, int]]:
+    """The terms of a sum, each with its sign."""
+    stack = [(root, 1)]
+    while stack:
+        node, sign = stack.pop()
+        if is_call(node, "+", "-"):
+            stack.append((node.args[-1], -sign if is_call(node, "-") else sign))
+            stack += [(arg, sign) for arg in node.args[:-1]]
+        else:
+            yield node, sign
+
+
+def factors(root: Node) -> Iterator[tuple[Node, int]]:
+    """The factors of a product, each with its power: 1, or -1 in a denominator."""
+    stack = [(root, 1)]
+    while stack:
+        node, power = stack.pop()
+        if is_call(node, "*", "/"):
+            stack += [(node.args[1], -power if is_call(node, "/") else power)]
+            stack += [(node.args[0], power)]
+        elif is_call(node, "-") and len(node.args) == 1:
+            stack += [(node.args[0], power), (Literal(-1.0), 1)]
+        else:
+            yield node, power
+
+
+class Threshold(NamedTuple):
+    """A parameter that is set against data alone: a row changes sides where it equals `knots`.
+
+    `below` and `above` are the mean as it is for a row whose knot lies below or above it.
+    """
+
+    place: int
+    knots: Node
+    below: MeanFunction
+    above: MeanFunction
+
+
+class Anatomy:
+    """What can be read off a mean function without data. `varying` inputs are not constants."""
+
+    def __init__(self, function: MeanFunction, varying: frozenset[str]) -> None:
+        self.function = function
+        self.nodes = list(dict.fromkeys(walk(function.expression)))
+        self.holds: dict[Node, frozenset[str]] = {}
+        self.varies: dict[Node, bool] = {}
+        for node in walk(function.expression):
+            name = node.name if isinstance(node, Name) else None
+            own = frozenset([name] if name and name in function.parameters else [])
+            self.holds[node] = own.union(*(self.holds[arg] for arg in node.args))
+            self.varies[node] = name in varying or any(self.varies[arg] for arg in node.args)
+
+    def _live(self, node: Node) -> bool:
+        return bool(self.holds[node]) and self.varies[node]
+
+    @functools.cached_property
+    def denominators(self) -> tuple[Node, ...]:
+        """What must keep one sign over the data if the curve is to have no pole there."""
+        found = [node.args[1] for node in self.nodes if is_call(node, "/")]
+        powers = (node.args for node in self.nodes if is_call(node, "^"))
+        found += [base for base, power in powers if power.text.startswith("-")]
+        parts = (part for node in found for part, _ in factors(node) if part in self.holds)
+        bases = (part.args[0] if is_call(part, "^") else part for part in parts)
+        return tuple(dict.fromkeys(part for part in bases if self._live(part)))
+
+    @functools.cached_property
+    def angles(self) -> tuple[Node, ...]:
+        """The arguments of the waves."""
+        waves = (node.args[0] for node in self.nodes if is_call(node, *WAVES))
+        return tuple(dict.fromkeys(angle for angle in waves if self._live(angle)))
+
+    @functools.cached_property
+    def phases(self) -> dict[str, Node]:
+        """The parameters that only shift a wave, each with the angle's derivative in it."""
+        found = {}
+        for angle in self.angles:
+            for name in sorted(self.holds[angle]):
+                slope = derivative(angle, name)
+                inside = [Name(one) for one in names_in(slope)]
+                if Name(name) not in inside and not any(self.varies[one] for one in inside):
+                    found[name] = slope
+        return found
+
+    @functools.cached_property
+    def locations(self) -> frozenset[str]:
+        """The parameters that are subtracted from data or compared with them."""
+        pairs = (node.args for node in self.nodes if is_call(node, "-", *MEETINGS))
+        return frozenset(
+            one.text
+            for args in pairs
+            for one, other in zip(args, args[::-1], strict=True)
+            if isinstance(one, Name) and self.varies[other] and not self.holds[other]
+        )
+
+    @functools.cached_property
+    def differences(self) -> tuple[Node, ...]:
+        """Differences of parameters, which the formula's author probably expects to be positive."""
+        pairs = (node for node in self.nodes if is_call(node, "-") and len(node.args) == 2)
+        return tuple(
+            node for node in pairs if not self.varies[node] and all(map(self.holds.get, node.args))
+        )
+
+    @functools.cached_property
+    def components(self) -> list[tuple[int, ...]]:
+        """For each term of each sum, the places of its nonlinear parameters."""
+        function = self.function
+        terms = [function.expression, *(node for node in self.nodes if is_call(node, "+", "-"))]
+        found = (
+            tuple(
+                function.parameters.index(name)
+                for name in function.parameters_in(term)
+                if name not in function.linear
+            )
+            for term in dict.fromkeys(term for node in terms for term, _ in summands(node))
+        )
+        return [one for one in dict.fromkeys(found) if one]
+
+    @functools.cached_property
+    def gaps(self) -> dict[Node, Node]:
+        """Each call with a kink or a jump, and what changes sign there."""
+        found: dict[Node, Node] = {}
+        for node in filter(self._live, self.nodes):
+            if is_call(node, *MEETINGS):
+                found[node] = build("-", *node.args)
+            elif is_call(node, "abs", "sign"):
+                found[node] = node.args[0]
+        return found
+
+    @functools.cached_property
+    def thresholds(self) -> list[Threshold]:
+        found = (self._threshold(name) for name in self.function.parameters if self.gaps)
+        return [one for one in found if one is not None]
+
+    def _threshold(self, name: str) -> Threshold | None:
+        knots, rising = set(), {}
+        for node, gap in self.gaps.items():
+            if name in self.holds[node]:
+                slope = derivative(gap, name)
+                if self.holds[node] != {name} or not isinstance(slope, Literal) or slope == ZERO:
+                    return None
+                rest = tidied(gap, lambda part: ZERO if part == Name(name) else None)
+                knots.add(build("-", build("/", rest, slope)))
+                rising[node] = float(slope.value) > 0
+        if len(knots) != 1:
+            return None
+
+        def side(below: bool) -> MeanFunction:
+            def decide(node: Node, args: list[Node]) -> Node:
+                if not isinstance(node, Call):
+                    return node
+                if node in rising:
+                    return _decided(node.function, args, rising[node] == below)
+                return node.with_args(args)
+
+            decided = fold(self.function.expression, decide)
+            return self.function.of(tidied(decided, lambda _: None))
+
+        return Threshold(self.function.parameters.index(name), knots.pop(), side(True), side(False))
+
+
+def _decided(function: str, args: list[Node], positive: bool) -> Node:
+    """What a call with a break comes to when the sign of its gap is known."""
+    if function in ("pmin", "pmax"):
+        return args[positive == (function == "pmin")]
+    if function in ("abs", "sign"):
+        size = args[0] if function == "abs" else ONE
+        return size if positive else build("-", size)
+    return ONE if positive == function.startswith(">") else ZERO
+
+
+@functools.lru_cache(maxsize=64)
+def anatomy_of(function: MeanFunction, varying: frozenset[str]) -> Anatomy:
+    return Anatomy(function, varying)
