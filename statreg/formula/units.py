@@ -154,7 +154,7 @@ class _Analysis:
         )
 
     def _agree(self, node: Call, args: Sequence[Node], units: Sequence[Unit]) -> Unit:
-        """A bare number takes the unit of what it meets, except for the 1 in a sum such as 1 + x."""
+        """A bare number takes the unit of what it meets, except for the 1 in a sum like 1 + x."""
         for place, arg in enumerate(args):
             if isinstance(arg, Literal) and not (arg.value == 1 and is_call(node, "+", "-")):
                 self.wishes += [(units[1 - place], {})] * (arg.value != 0)

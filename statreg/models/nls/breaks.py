@@ -1,7 +1,7 @@
 """Optima of curves with kinks and jumps, where a plain descent stalls or stops short.
 
 While a breakpoint stays between two neighbouring values of the data the problem is smooth. So it
-is solved within one such gap at a time, and the gaps to try come from one pass that scores them all.
+is solved within one such gap at a time, and one pass scores all the gaps to find those worth trying.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from statreg.frame.curve import Curve
 from statreg.frame.rows import Block
 from statreg.models.nls.solver import Problem, Run, Tie, tangent_plane
 from statreg.models.nls.swarm import anatomy_on
+from statreg.models.nls.variance import larger
 from statreg.numerics.arrays import EPSILON, Array
 from statreg.numerics.triangle import add_each
 
@@ -68,7 +69,7 @@ class _Breaks:
             ends[:, len(self.owners) :] = -np.inf
             return ends[:, : len(coef)]
 
-        return np.asarray(self.problem.rows.reduce(of_block, np.maximum).T * [1, -1])
+        return np.asarray(self.problem.rows.reduce(of_block, larger).T * [1, -1])
 
     def _box(self, gaps: Array) -> Array:
         """The bounds that keep each breakpoint strictly inside its gap."""

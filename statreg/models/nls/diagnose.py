@@ -52,7 +52,8 @@ def _undefined(curve: Curve, rows: Rows, coef: Array, roots: Sequence[Node], nan
             node, row, value = found
             if np.isnan(value) or not nan_only:
                 state = "undefined" if np.isnan(value) else "infinite"
-                return f"{curve.function.readable(node).text:.200} is {state} in row {block.row_name(row)}"
+                text = curve.function.readable(node).text
+                return f"{text:.200} is {state} in row {block.row_name(row)}"
         return ""
 
     return rows.reduce(of_block, lambda first, second: first or second)

@@ -84,7 +84,8 @@ class Derivatives(Reported):
         names = self.function.parameters
         linear = [name for name in names if self.function.is_linear(name)]
         others = [name for name in names if name not in linear]
-        return f"Linear in: {', '.join(linear) or 'none'}. Nonlinear in: {', '.join(others) or 'none'}."
+        listed = [", ".join(some) or "none" for some in (linear, others)]
+        return f"Linear in: {listed[0]}. Nonlinear in: {listed[1]}."
 
     def _repr_html_(self) -> str:
         mean = self.function.readable(self.function.expression)

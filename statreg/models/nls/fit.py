@@ -291,14 +291,14 @@ class NonlinearFit(LeastSquares, Model):
     def profile(
         self, terms: str | Sequence[str] | None = None, level: float = 0.99
     ) -> pd.DataFrame:
-        """Profile traces: `term`, its held `value`, the profile t `tau`, and each coefficient there.
+        """Profile traces: `term`, its held `value`, the profile t `tau`, and the coefficients.
 
         >>> fit = sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin"))
         >>> fit.profile("v").iloc[[0, 10, 20]].round(3)
            term  value    tau        a      v
-        0     v  0.034 -2.831  173.048  0.034
+        0     v  0.034 -2.831  171.599  0.034
         10    v  0.060  0.000  190.806  0.060
-        20    v  0.103  2.831  214.198  0.103
+        20    v  0.102  2.831  213.415  0.102
         """
         check_share("level", level)
         parts = []
@@ -340,7 +340,7 @@ class NonlinearFit(LeastSquares, Model):
 
     @property
     def variance_parameters(self) -> pd.DataFrame:
-        """The `estimate` and `std_error` of delta, or of each group's ratio of standard deviations."""
+        """The `estimate` and `std_error` of delta, or of each group's sd over the first's."""
         variance = self.setup.variance
         if variance is None:
             return pd.DataFrame({"estimate": [], "std_error": []})

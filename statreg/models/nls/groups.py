@@ -86,7 +86,7 @@ class _Cells:
         return np.where(np.isnan(coef), typical, coef)
 
     def spread(self, coef: Array) -> Array:
-        return self.curve.extended(coef)[self.columns]
+        return np.asarray(self.curve.extended(coef)[self.columns])
 
 
 def group_starts(

@@ -65,9 +65,9 @@ def find_optimum(
     curve, rows = problem.curve, problem.rows
     extra = 0 if variance is None else len(variance.names) + 1
     if rows.n < len(curve.names) + extra:
-        more = f" and {extra} for the variance" if extra else ""
+        more = f" and {extra} more for the variance" if extra else ""
         raise DataError(
-            f"Too few rows: there are {rows.n}, for {len(curve.names)} parameters of the curve{more}."
+            f"Too few rows: there are {rows.n}, for {len(curve.names)} parameters{more}."
         )
     found = _least_squares(problem, start, again)
     names = curve.names

@@ -45,7 +45,8 @@ def by_coefficient(
     option: str, given: dict[str, Any], curve: Curve, held: Any = (), columns: Any = ()
 ) -> dict[str, Any]:
     """The values by coefficient. A parameter by group takes one, a dict by level, or a list."""
-    found, known = {}, curve.names if not curve.levels else frozenset(curve.names)
+    found: dict[str, Any] = {}
+    known = frozenset(curve.names)
     for name, value in sorted(given.items(), key=lambda pair: pair[0] not in curve.levels):
         if name in curve.levels:
             names = curve.names_of(name)
@@ -88,7 +89,7 @@ def _pair(name: str, value: Any) -> tuple[float, float]:
     ends = list(value) if isinstance(value, tuple | list | np.ndarray) else []
     if len(ends) != 2 or not all(end is None or isinstance(end, numbers.Real) for end in ends):
         raise StatregError(
-            f"bounds= needs (lowest, highest) for {name}, with None for no limit, not {value!r:.60}."
+            f"bounds= needs (lowest, highest) for {name}, with None for no end, not {value!r:.60}."
         )
     low, high = -math.inf if ends[0] is None else ends[0], math.inf if ends[1] is None else ends[1]
     if not low < high:

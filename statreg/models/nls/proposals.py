@@ -112,7 +112,7 @@ class Proposal:
         elif is_call(node, "+", "-"):
             self._sum(list(summands(node)), wish)
         elif is_call(node, "^"):
-            self._power(*node.args, wish=wish)
+            self._power(node.args[0], node.args[1], wish)
         elif is_call(node, *MEETINGS):
             ordered = sorted(node.args, key=lambda arg: not self.anatomy.varies[arg])
             self._settle(ordered[0], wish)
@@ -217,7 +217,7 @@ class Proposal:
     def _pick(self, values: Array) -> Array:
         """Each candidate's value at a random row."""
         rows = np.arange(self.count) if len(values) > 1 else 0
-        return values[rows, self.random.integers(values.shape[1], size=self.count)]
+        return np.asarray(values[rows, self.random.integers(values.shape[1], size=self.count)])
 
     def _ends(self, values: Array) -> tuple[Array, Array]:
         finite = np.where(np.isfinite(values), values, np.nan)

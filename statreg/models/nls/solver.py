@@ -266,9 +266,8 @@ def _sparse_triangle(gram: Any) -> Array:
 def tangled(solution: Solution, loose: tuple[int, ...], numerical: bool) -> list[int]:
     """The coefficients that the data cannot tell apart. `numerical` derivatives are less exact."""
     if solution.rank < len(solution.coef):
-        return [
-            at for at in solution.null_space.any(axis=1).nonzero()[0].tolist() if at not in loose
-        ]
+        involved = np.flatnonzero(solution.null_space.any(axis=1)).tolist()
+        return [place for place in involved if place not in loose]
     inflation = norms(solution.root, axis=1) * norms(solution.r, axis=0)
     found: list[int] = (inflation > (1e8 if numerical else 1e10)).nonzero()[0].tolist()
     return found

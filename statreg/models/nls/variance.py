@@ -20,6 +20,11 @@ _KINDS = ("power", "exp", "by")
 _ROOT_TWO = math.sqrt(2)
 
 
+def larger(left: Array, right: Array) -> Array:
+    """Merge the maxima of two blocks."""
+    return np.asarray(np.maximum(left, right))
+
+
 @dataclass(frozen=True, eq=False)
 class Variance:
     """log g = delta*(z - centre), where z is log|v| or v; or log g is one delta for each group.
@@ -90,17 +95,16 @@ class Variance:
                 )
             return np.array([z.max(initial=-np.inf), -z.min(initial=np.inf)])
 
-        high, low = rows.reduce(summary, np.maximum) * [1, -1]
+        high, low = rows.reduce(summary, larger) * [1, -1]
         if not high > low:
             raise DataError(f"variance= needs {self.subject} to vary, but it is constant.")
         return replace(self, centre=float(high + low) / 2)
 
     def _covariate(self, mean: Array, block: Block) -> tuple[Array, Any]:
         """What delta multiplies, and which delta each row has."""
-        v = mean if self.node is None else block.value(Variable(self.subject, self._role))
+        v: Any = mean if self.node is None else block.value(Variable(self.subject, self._role))
         if self.kind == "by":
-            codes = v.codes  # type: ignore[attr-defined]
-            return 1.0 * (codes > 0), np.maximum(codes - 1, 0)
+            return 1.0 * (v.codes > 0), np.maximum(v.codes - 1, 0)
         return (np.log(np.abs(v)) if self.kind == "power" else v) - self.centre, 0
 
     def log_factor(self, delta: Array, mean: Array, block: Block) -> Array:
@@ -109,7 +113,7 @@ class Variance:
 
     def weights(self, delta: Array, mean: Array, block: Block) -> Array:
         """The rows' own weights, over g squared."""
-        weights = np.exp(-2 * self.log_factor(delta, mean, block))
+        weights: Array = np.exp(-2 * self.log_factor(delta, mean, block))
         return weights if block.weights is None else weights * block.weights
 
     def piece(self, curve: Curve, coef: Array, block: Block) -> Piece:
