@@ -94,20 +94,23 @@ class Wald(Fit):
         return [Table("Coefficients", estimates.names, [Column("Estimate", estimates.values)])]
 
     def aliasing_notes(self) -> list[Line]:
-        """Which coefficients could not be estimated, and why."""
-        estimates = self.estimates
-        if estimates.aliased is None or estimates.null_space is None:
-            return []
-        places = estimates.aliased.nonzero()[0].tolist()
-        notes: list[Line] = []
-        for place, relation in zip(places[:3], estimates.null_space.T, strict=False):
-            involved = [estimates.names[one] for one in relation.nonzero()[0] if one != place]
-            why = f"a linear combination of {listing(involved)}" if involved else "always zero"
-            notes.append(f"{estimates.names[place]} is not estimated: its column is {why}.")
-        if len(places) > 3:
-            rest = listing(estimates.names[place] for place in places[3:])
-            notes.append(f"Also aliased, and not estimated: {rest}.")
-        return notes
+        return aliasing_notes(self.estimates)
+
+
+def aliasing_notes(estimates: Estimates) -> list[Line]:
+    """Which coefficients could not be estimated, and why."""
+    if estimates.aliased is None or estimates.null_space is None:
+        return []
+    places = estimates.aliased.nonzero()[0].tolist()
+    notes: list[Line] = []
+    for place, relation in zip(places[:3], estimates.null_space.T, strict=False):
+        involved = [estimates.names[one] for one in relation.nonzero()[0] if one != place]
+        why = f"a linear combination of {listing(involved)}" if involved else "always zero"
+        notes.append(f"{estimates.names[place]} is not estimated: its column is {why}.")
+    if len(places) > 3:
+        rest = listing(estimates.names[place] for place in places[3:])
+        notes.append(f"Also aliased, and not estimated: {rest}.")
+    return notes
 
 
 def interval_headings(level: float) -> list[str]:

@@ -69,7 +69,7 @@ def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = Tru
     sums, totals = source.reduce(products, add_each)
     if not (abs(totals) < np.inf if isinstance(totals, float) else np.isfinite(totals).all()):
         return Triangle(np.full_like(sums.gram, np.nan), None, totals, False)
-    if not response:
+    if not response and len(sums.gram) > 1:
         sums.gram[-1, -1] = 1.0
     if sums.indicators is not None:
         r, well_conditioned = _with_indicators(source, piece, sums)
