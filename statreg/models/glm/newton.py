@@ -1,0 +1,196 @@
+"""Newton's method on a glm, from a start of its own and inside the edges of the link."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.frame.curve import Curve
+from statreg.models.glm.predictor import Coordinates
+from statreg.models.glm.problem import Batch, Kernel, Problem
+from statreg.numerics.arrays import Array
+from statreg.numerics.descent import Damping, Descent, Local, descend, halving
+from statreg.numerics.least_squares import solve
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.triangle import Piece, triangle
+
+
+def working_start(problem: Problem, batch: Batch) -> tuple[Array, Array, float]:
+    """The working response and weights at the family's starting means, and a size for rounding."""
+    family, link, (low, high) = problem.family, problem.link, problem.edges
+    weights = 1.0 if batch.weights is None else batch.weights
+    mu = family.start(batch.y, weights, problem.survey.centre)
+    eta = link.link(mu)
+    if not low < eta.min() <= eta.max() < high:
+        eta = np.where((eta > low) & (eta < high), eta, problem.resting)
+        mu = link.inverse(eta)
+    variance = family.variance(mu)
+    slope = variance if problem.canonical else link.slope(eta)
+    precision = weights / variance
+    information = precision * slope * slope
+    size = information @ (eta * eta) + precision @ (mu * mu)
+    return eta + (batch.y - mu) / slope, information, float(size)
+
+
+def first_step(problem: Problem) -> Problem:
+    """Weighted least squares on the working response. It finds the aliased columns too."""
+
+    def piece(batch: Batch) -> Piece:
+        response, weights, size = working_start(problem, batch)
+        offset = batch.block.offset
+        return Piece(batch.x, response if offset is None else response - offset, weights, size)
+
+    factor = triangle(problem, piece)
+    mean = Coordinates.of(solve(factor, problem.rows.design.centre), factor.well_conditioned)
+    return replace(
+        problem, mean=mean, size=factor.totals, held=None if mean.orthonormal else problem.held
+    )
+
+
+def minimise(
+    problem: Problem,
+    start: Array,
+    span: Array | None = None,
+    most: int = 200,
+    kernel: Kernel | None = None,
+    newton: bool = True,
+    tolerance: float = 1e-10,
+) -> Descent | None:
+    """Descend from `start`, only along the columns of `span` if given. None if undefined there.
+
+    The observed information is used where it is positive, and the expected one elsewhere.
+    """
+    curved = isinstance(problem.mean, Curve)
+    newton = newton and not (curved or problem.canonical or kernel)
+
+    def objective(point: Array) -> Local | None:
+        point = point if span is None else start + span @ point
+        for exact in (True, False) if newton else (False,):
+            sums = problem.sums(point, exact, kernel)
+            value, score, information, _ = sums
+            if span is not None:
+                score, information = score @ span, span.T @ information @ span
+            if not math.isfinite(value):
+                return None
+            if not len(score):
+                return Local(value, information, score, score, 0.0, sums)
+            if not (exact and lapack.dpotrf(information)[1]):
+                break
+        local = Local.from_information(value, score, information)
+        if local is None or not math.isfinite(local.decrement):
+            return None
+        local.state = sums
+        return local
+
+    run = descend(
+        objective,
+        start if span is None else np.zeros(span.shape[1]),
+        Damping() if curved else halving,
+        tolerance=tolerance,
+        floor=1e-10 * problem.size if problem.spread is None else problem.survey.weight,
+        most_iterations=5 * most if curved else most,
+    )
+    return run if run is None or span is None else run._replace(point=start + span @ run.point)
+
+
+def settle(
+    problem: Problem, start: Array, span: Array | None = None, most: int = 200
+) -> Descent | None:
+    """`minimise`, from a start that may be out of bounds, to an optimum that may be on an edge."""
+    crowded = problem.bounded and problem.family.closed and problem.pull is None
+    budget = min(most, 12) if crowded else most
+    run = minimise(problem, start, span, budget)
+    if run is None:
+        inside = _admissible(problem, start, span)
+        if inside is None:
+            return None
+        start, run = inside, minimise(problem, inside, span, budget)
+    if crowded and run is not None and not run.converged:
+        return _approach_edge(problem, start, span, most)
+    return run
+
+
+def _admissible(problem: Problem, start: Array, span: Array | None) -> Array | None:
+    """A point at which the objective is defined, by least squares on how far rows are out."""
+    own, other = problem.split(start)
+    plain = problem if problem.spread is None else problem.changed(spread=None)
+    if span is not None and len(other):
+        span = span[: len(own), np.abs(span[: len(own)]).any(axis=0)][:, : len(own) - 1]
+    (low, high), middle = problem.edges, problem.resting
+    for margin in (0.3, 1e-2, 1e-4):
+        least = low + margin * (middle - low) if math.isfinite(low) else -math.inf
+        most = high - margin * (high - middle) if math.isfinite(high) else math.inf
+        if not problem.bounded:
+            least, most = middle - 1 / margin**0.5, middle + 1 / margin**0.5
+
+        def excess(
+            batch: Batch, eta: Array, x: Matrix, box: tuple[float, float] = (least, most)
+        ) -> tuple[float, Array, Array]:
+            back = np.clip(eta, *box) - eta
+            return float(back @ back), back, (back != 0) + 1e-6
+
+        run = minimise(plain, own, span, 20, excess, tolerance=1e-4)
+        if run is None:
+            return None
+        own = run.point
+        point = np.concatenate([own, other])
+        if math.isfinite(problem.sums(point, False).value):
+            return point
+    return None
+
+
+def _approach_edge(problem: Problem, start: Array, span: Array | None, most: int) -> Descent | None:
+    """Follow the optimum as the responses return from just inside the support to its ends.
+
+    A response at an end lets the fit touch the edge of the link, where Newton's steps jam. Pulled
+    inside, it makes the deviance a barrier.
+    """
+    centre, iterations = float(problem.link.inverse(np.float64(problem.resting))), 0
+    for share in 10.0 ** -np.arange(1, 10):
+        run = minimise(problem.changed(pull=(1 - share, share * centre)), start, span, 50)
+        if run is None:
+            return None
+        if math.isfinite(problem.sums(run.point, False).value):
+            start = run.point
+        iterations += run.iterations
+    final = minimise(problem, start, span, 3 if near_edge(problem, start) else most)
+    if final is None:
+        return None
+    converged = final.converged or (run is not None and run.local.decrement < 1e-8)
+    return final._replace(iterations=iterations + final.iterations, converged=converged)
+
+
+def near_edge(problem: Problem, point: Array) -> list[str]:
+    """Some rows whose mean is at an end of the support, though their predictor is finite."""
+    if not (problem.bounded and problem.family.closed):
+        return []
+    own, family = problem.split(point)[0], problem.family
+    centre = float(problem.link.inverse(np.float64(problem.resting)))
+    ends = [end for end in family.support if np.isfinite(problem.link.link(np.float64(end)))]
+
+    def touching(batch: Batch) -> list[str]:
+        mu, found = problem.link.inverse(problem.predictors(own, batch)[0]), []
+        for end in filter(math.isfinite, ends):
+            near = (batch.y == end) & (np.abs(mu - end) < 1e-6 * abs(centre - end))
+            found += [batch.block.row_name(place) for place in np.flatnonzero(near)[:7].tolist()]
+        return found
+
+    return problem.reduce(touching)
+
+
+def at_rest(problem: Problem, run: Descent) -> bool:
+    """Whether the run converged, and not merely because a predictor is drifting off for ever."""
+    if not (run.converged and isinstance(problem.mean, Coordinates)):
+        return run.converged
+    mean = problem.mean
+    point, step = problem.split(run.point)[0], mean.padded(problem.split(run.local.step)[0])
+
+    def drift(batch: Batch) -> Any:
+        moves = np.abs(batch.x.times(step))
+        if moves.max() > 1e-4:
+            moves /= 1 + np.abs(problem.predictors(point, batch)[0])
+        return moves.max() if batch.idle is None else moves.max(initial=0, where=~batch.idle)
+
+    return problem.link.name == "identity" or bool(problem.reduce(drift, max) < 1e-4)

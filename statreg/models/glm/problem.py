@@ -1,0 +1,239 @@
+"""A glm's objective and its derivatives, summed over blocks of rows."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from statreg.families.base import Family, Joint, SpreadFamily
+from statreg.families.links import Link
+from statreg.frame.curve import Curve
+from statreg.frame.design import Design
+from statreg.frame.rows import Block, Frame, Rows
+from statreg.models.glm.predictor import Coordinates, Escape, as_matrix, signed_products
+from statreg.models.glm.response import Survey, observed
+from statreg.numerics.arrays import Array
+from statreg.numerics.matrix import Matrix
+from statreg.numerics.triangle import add_each
+
+T = TypeVar("T")
+
+# Up to this many numbers, the model matrix is filled once rather than at every step.
+_MOST_HELD = 1_500_000
+
+
+class Batch(NamedTuple):
+    """A block, made ready. `idle` marks rows that take no part: their weight is zero."""
+
+    block: Block
+    y: Array
+    weights: Array | None
+    idle: Array | None
+    x: Any
+    z: Any
+
+
+class Sums(NamedTuple):
+    """A deviance, or minus twice a log-likelihood, and the log-likelihood's derivatives."""
+
+    value: float
+    score: Array
+    information: Array
+    pearson: float = math.nan
+
+
+class Spread(NamedTuple):
+    """The model of the log spread: a design made orthonormal by `root`, or else a constant."""
+
+    design: Design | None
+    root: Array
+
+
+# For a batch, its predictors and their Jacobian: the value, and each row's score and information.
+Kernel = Callable[[Batch, Array, Matrix], tuple[float, Array, Array]]
+
+
+@functools.lru_cache(maxsize=64)
+def edges_of(support: tuple[float, float], link: Link) -> tuple[float, float]:
+    """The open interval of predictors that give a mean inside the support."""
+    means = np.array([max(support[0], link.means[0]), min(support[1], link.means[1])], dtype=float)
+    low, high = sorted(link.link(means).tolist())
+    return (low, high) if low < high else (-math.inf, math.inf)
+
+
+@dataclass(eq=False)
+class Problem:
+    """What is minimised. A point has the mean's coefficients, then those of any `spread`.
+
+    With `pull` (a, b) the responses are a y + b. The rows that `escape` moves take no part.
+    `size` is the sum of squares, on the scale of the deviance, that rounding is relative to.
+    """
+
+    rows: Rows
+    family: Family
+    link: Link
+    survey: Survey
+    mean: Coordinates | Curve | None = None
+    spread: Spread | None = None
+    pull: tuple[float, float] | None = None
+    escape: Escape | None = None
+    size: float = 0.0
+    held: list[Batch] | None = None
+    n: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.n = self.rows.n
+
+    def changed(self, **changes: Any) -> "Problem":
+        return replace(self, held=None, **changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"held": None}
+
+    @functools.cached_property
+    def edges(self) -> tuple[float, float]:
+        return edges_of(tuple(self.family.support), self.link)
+
+    @property
+    def bounded(self) -> bool:
+        return self.edges != (-math.inf, math.inf)
+
+    @property
+    def canonical(self) -> bool:
+        return self.link.name == self.family.canonical and self.spread is None
+
+    @functools.cached_property
+    def resting(self) -> float:
+        """A predictor that is typical of the responses, and well inside the edges."""
+        (low, high), centre = self.edges, self.survey.centre
+        eta = float(self.link.link(np.float64(centre)))
+        if low < eta < high:
+            return eta
+        return 0.5 if low < 0.5 < high else (low + 1 if math.isfinite(low) else high - 1)
+
+    def batch(self, block: Block) -> Batch:
+        y, weights = observed(block)
+        idle = x = z = None
+        if self.pull is not None:
+            y = self.pull[0] * y + self.pull[1]
+        if not isinstance(self.mean, Curve):
+            x = block.matrix()
+            if self.escape is not None:
+                weights = (self.escape.sides(x) == 0) * (1.0 if weights is None else weights)
+            x = x if self.mean is None else self.mean.columns(x)
+        if weights is not block.weights and weights is not None and not weights.all():
+            idle = weights == 0
+        if self.spread is not None and self.spread.design is not None:
+            z = block.matrix(self.spread.design).times(self.spread.root)
+        return Batch(block, y, weights, idle, x, z)
+
+    def reduce(
+        self, function: Callable[[Batch], T], merge: Callable[[T, T], T] = operator.add
+    ) -> T:
+        rows = self.rows
+        if self.held is None:
+            if not isinstance(rows, Frame) or rows.n * (rows.design.dense_width + 3) > _MOST_HELD:
+                return rows.reduce(lambda block: function(self.batch(block)), merge)
+            self.held = [self.batch(block) for block in rows.blocks()]
+        return functools.reduce(merge, map(function, self.held))
+
+    def predictors(self, point: Array, batch: Batch) -> tuple[Array, Matrix]:
+        """Each row's predictor, and the Jacobian, for the mean's part of a point."""
+        if isinstance(self.mean, Curve):
+            eta, x = self.mean.value_and_jacobian(point, batch.block)
+        else:
+            assert self.mean is not None
+            eta, x = batch.x.times(self.mean.padded(point)), batch.x
+            if batch.block.offset is not None:
+                eta += batch.block.offset
+        return eta if batch.idle is None else np.where(batch.idle, self.resting, eta), x
+
+    def outside(self, eta: Array) -> bool:
+        low, high = self.edges
+        return bool(
+            (low > -math.inf and not eta.min() > low) or (high < math.inf and not eta.max() < high)
+        )
+
+    def deviance_kernel(
+        self, exact: bool, batch: Batch, eta: Array, x: Matrix
+    ) -> tuple[float, Array, Array]:
+        deviance, score, information = self.family.derivatives(self.link, batch.y, eta, exact)
+        weights = batch.weights
+        if weights is None:
+            value = deviance.sum()
+        else:
+            value, score, information = deviance @ weights, score * weights, information * weights
+        return math.inf if self.outside(eta) else float(value), score, information
+
+    def sums(self, point: Array, exact: bool, kernel: Kernel | None = None) -> Sums:
+        """The objective at a point, with the observed information if `exact`, else the expected."""
+        if self.spread is not None and kernel is None:
+            return self._joint_sums(point, exact)
+        rowwise = kernel or functools.partial(self.deviance_kernel, exact)
+        # Pearson's statistic gives a dispersion or shows overdispersion, but not for single trials.
+        squares = not exact and not (self.survey.binary and self.family.discrete)
+
+        def of_batch(batch: Batch) -> tuple[Any, ...]:
+            eta, x = self.predictors(point, batch)
+            value, score, information = rowwise(batch, eta, x)
+            pearson = float(score @ (score / (information + 1e-300))) if squares else math.nan
+            return value, x.transposed_times(score), signed_products(x, information, exact), pearson
+
+        value, score, products, pearson = self.reduce(of_batch, add_each)
+        return self._without_aliased(Sums(value, score, as_matrix(products), pearson))
+
+    def joint(self, batch: Batch, mu: Array, log_spread: Any, exact: bool) -> Joint:
+        """The family's terms for each row, under the row's weight."""
+        family, weights = self.family, batch.weights
+        assert isinstance(family, SpreadFamily)
+        if weights is None:
+            return family.joint(batch.y, mu, log_spread, exact)
+        if family.precision_weights:
+            return family.joint(batch.y, mu, log_spread - np.log(weights), exact)
+        return Joint(*(one * weights for one in family.joint(batch.y, mu, log_spread, exact)))
+
+    def _joint_sums(self, point: Array, exact: bool) -> Sums:
+        assert self.spread is not None
+        link, (own, other) = self.link, self.split(point)
+
+        def of_batch(batch: Batch) -> tuple[Any, ...]:
+            eta, x = self.predictors(own, batch)
+            eta = link.within_reach(eta)
+            z = np.ones((len(eta), 1)) if batch.z is None else batch.z
+            rows = self.joint(
+                batch, link.inverse(eta), other[0] if batch.z is None else z @ other, exact
+            )
+            slope = link.slope(eta)
+            score, information = rows.mean_score * slope, rows.mean_information * slope * slope
+            if exact:
+                information -= score * link.bend(eta)
+            cross = rows.cross_information * slope
+            return (
+                math.inf if self.outside(eta) else -2 * float(rows.loglik.sum()),
+                np.concatenate([x.transposed_times(score), rows.spread_score @ z]),
+                signed_products(x, information, exact),
+                np.array([x.transposed_times(cross * column) for column in z.T]),
+                (z.T * rows.spread_information) @ z,
+            )
+
+        value, score, products, cross, spread = self.reduce(of_batch, add_each)
+        information = np.vstack(
+            [np.hstack([as_matrix(products), cross.T]), np.hstack([cross, spread])]
+        )
+        return self._without_aliased(Sums(value, score, information))
+
+    def split(self, point: Array) -> tuple[Array, Array]:
+        """The rows for the mean, and those for the spread."""
+        end = len(point) - (0 if self.spread is None else self.spread.root.shape[1])
+        return point[:end], point[end:]
+
+    def _without_aliased(self, sums: Sums) -> Sums:
+        if not (isinstance(self.mean, Coordinates) and self.mean.skips):
+            return sums
+        solution = self.mean.solution
+        kept = np.append(solution.kept, np.arange(len(solution.coef), len(sums.score)))
+        return sums._replace(score=sums.score[kept], information=sums.information[kept][:, kept])
