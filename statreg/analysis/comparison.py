@@ -10,7 +10,13 @@ import pandas as pd
 from statreg.analysis.same_data import common_frames, observed, same_weights
 from statreg.analysis.submodels import likelihood_of
 from statreg.analysis.term_table import TermTable
-from statreg.analysis.term_tests import has_several_taus, is_mixed, is_penalised, model_lines
+from statreg.analysis.term_tests import (
+    has_several_taus,
+    is_mixed,
+    is_penalised,
+    model_lines,
+    shape_of,
+)
 from statreg.errors import DataError, StatregError, listing, warn
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -86,7 +92,7 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     if absent:
         notes.append(f"There is no likelihood for model {listing(absent)}.")
     residuals = {
-        place: (_family(fit), figures[place].get("theta"), figures[place].get("power"))
+        place: (_family(fit), shape_of(fit))
         for place, fit in enumerate(fits)
         if not np.isnan(columns["press"][place])
     }
@@ -153,7 +159,10 @@ def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     pairs = list(zip(labels, fits, strict=True))
     origin = [one for one, fit in pairs if fit.kind == "lm" and not fit.request.terms.intercept]
     penalised = [one for one, fit in pairs if is_penalised(fit)]
+    pseudo = [one for one, fit in pairs if hasattr(fit, "family") and _family(fit) != "gaussian"]
     notes = []
+    if pseudo:
+        notes.append(f"The R-squared of model {listing(pseudo)} is its own family's analogue.")
     if origin:
         notes.append(f"With no intercept, R-squared compares model {listing(origin)} with zero.")
     if penalised:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from statreg.analysis.nesting import why_not_nested
 from statreg.analysis.same_data import common_frames, same_weights
-from statreg.analysis.submodels import likelihood_of
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
@@ -16,21 +16,19 @@ from statreg.analysis.term_tests import (
     f_columns,
     has_several_taus,
     is_mixed,
-    is_penalised,
     model_lines,
     model_name,
     one_line,
     scale_of,
+    shape_of,
 )
 from statreg.analysis.term_wald import design_estimates, wald_columns, wald_method, wald_test
 from statreg.errors import DataError, StatregError, listing, warn
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
-from statreg.frame.rows import Block, Frame
+from statreg.frame.rows import Frame
 from statreg.inference.estimates import WaldTest
-from statreg.numerics.arrays import Array, norms
-from statreg.numerics.least_squares import solve
-from statreg.numerics.triangle import upper_factor
+from statreg.numerics.arrays import Array
 
 _TESTS = ("F", "F value", "Chisq", "LR stat.", "Pr(>F)", "Pr(>Chi)", "Pr(>Chisq)", "Pr(Chi)")
 
@@ -68,7 +66,7 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
         notes += dict.fromkeys(note for fit in fits for note in caveats(fit))
     for place in range(1, len(fits)):
         small, large = sorted((place - 1, place), key=lambda one: sizes[one])
-        problem = _why_not_nested(fits[small], fits[large], frames[small], frames[large])
+        problem = why_not_nested(fits[small], fits[large], frames[small], frames[large])
         if problem or sizes[small] == sizes[large]:
             for name in columns.keys() & _TESTS:
                 columns[name][place] = np.nan
@@ -110,7 +108,7 @@ def _common_test(fits: Sequence[Any]) -> str:
     if "wald" in kinds:
         return "wald"
     # A deviance is on another scale under each value of a shape parameter.
-    shapes = {(fit.figures().get("theta"), fit.figures().get("power")) for fit in fits}
+    shapes = {shape_of(fit) for fit in fits}
     if "likelihood" in kinds or len(shapes) > 1:
         return "likelihood"
     return "squares" if kinds == {"squares"} else next(iter(kinds - {"squares"}))
@@ -187,48 +185,6 @@ def _estimated(fit: Any) -> dict[frozenset[str], str]:
     """The estimated coefficients' names, under keys that equate a:b with b:a."""
     pairs = zip(fit.estimates.names, fit.estimates.values, strict=True)
     return {frozenset(name.split(":")): name for name, value in pairs if not np.isnan(value)}
-
-
-def _why_not_nested(small: Any, large: Any, small_rows: Frame, large_rows: Frame) -> str:
-    """What shows that the smaller fit is no special case of the larger; empty if nothing does."""
-    if all(fit.request.terms.mean is None for fit in (small, large)):
-        outside = _outside_span(small, large, small_rows, large_rows)
-        if outside:
-            return f"which cannot reproduce {listing(outside, 3)}"
-    if small.kind == "rq" or is_penalised(small) or is_penalised(large):
-        return ""
-    (low, fewer), (high, more) = (likelihood_of(fit.comparable()) for fit in (small, large))
-    better = fewer < more and low - high > 1e-6 * (1 + abs(high))
-    return "which fits worse" if better else ""
-
-
-def _columns(fit: Any, block: Block) -> tuple[Array, tuple[str, ...], Array]:
-    """The columns that a fit has coefficients for, their names, and the offset."""
-    offset = np.zeros(block.n) if block.offset is None else block.offset
-    if fit.kind == "multinom":  # These may be components or products of the design's.
-        return fit.problem.columns.matrix(block).full(), fit.problem.columns.names, offset
-    return block.matrix().full(), fit.rows.design.names, offset
-
-
-def _outside_span(small: Any, large: Any, small_rows: Frame, large_rows: Frame) -> list[str]:
-    """The columns of one fit, and the offset, that another's columns cannot make.
-
-    A sample of the rows is enough to show it, and never shows it wrongly.
-    """
-    count = 1000 + 2 * len(large.estimates.names)
-    wanted, names, own_offset = _columns(small, small_rows.sample(count).block())
-    x, known, offset = _columns(large, large_rows.sample(count).block())
-    twins = dict(zip(known, x.T, strict=True)) | {"its offset": np.zeros(len(x))}
-    candidates = zip((*names, "its offset"), (*wanted.T, own_offset - offset), strict=True)
-    new = {name: one for name, one in candidates if not np.array_equal(one, twins.get(name, ()))}
-    if not new:
-        return []
-    wanted = np.column_stack(list(new.values()))
-    kept = solve(upper_factor(np.column_stack([x, wanted[:, -1]]))).kept
-    basis = np.linalg.qr(x[:, kept])[0]
-    left = norms(wanted - basis @ (basis.T @ wanted), axis=0)
-    limit = 1e-6 * norms(wanted - wanted.mean(axis=0), axis=0) + 1e-10 * norms(wanted, axis=0)
-    return [name for name, outside in zip(new, left > limit, strict=True) if outside]
 
 
 def equal_slopes(fit: Any) -> TermTable:

@@ -38,7 +38,12 @@ def is_mixed(fit: Any) -> bool:
 
 def is_penalised(fit: Any) -> bool:
     """Whether the estimates maximise something other than the likelihood."""
-    return getattr(fit, "method", "") in ("firth", "hidden")
+    return getattr(fit, "method", fit.request.options.get("method")) in ("firth", "hidden")
+
+
+def shape_of(fit: Any) -> tuple[float | None, float | None]:
+    """A negative binomial's theta and a Tweedie power, which set the scale of a deviance."""
+    return getattr(fit, "theta", None), getattr(fit, "power", None)
 
 
 def has_several_taus(fit: Any) -> bool:
@@ -103,7 +108,7 @@ def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
         )
     if is_penalised(fit):
         notes.append(
-            f"The estimates (method={fit.method!r}) do not maximise the likelihood, so "
+            "The estimates of a hidden or Firth model do not maximise the likelihood, so "
             "likelihood-ratio tests are only a guide."
         )
     if fit.term_test == "squares":

@@ -111,8 +111,8 @@ def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
     if type != 2:
         return _in_turn(r, design, centre, tuple(places))
     bases = _adjusted_for(fit)
-    # A term tested after all the others needs no reordering, unless the basis sets the df.
-    last = [one for one in places if len(bases[one]) == len(places) - 1 and not is_mixed(fit)]
+    # A term tested after all the others needs no reordering.
+    last = [one for one in places if len(bases[one]) == len(places) - 1]
     found = dict(zip(last, marginal_hypotheses(fit.rows, design, last), strict=True))
     return [
         found[one] if one in found else _in_turn(r, design, centre, (*bases[one], one))[-1]
