@@ -15,7 +15,7 @@ from statreg.families.tweedie import Tweedie
 from statreg.fit.influence import Influence
 from statreg.fit.least_squares import estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
-from statreg.fit.wald import TermTest
+from statreg.fit.wald import TermTest, aliasing_notes
 from statreg.formula.terms import Terms
 from statreg.formula.tree import names_in
 from statreg.frame.rows import Block, Rows
@@ -104,12 +104,12 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
 
     @public
     def sigma(self) -> float:
-        """The root of the deviance over its degrees of freedom, as in R."""
+        """The root of the dispersion."""
         if self.optimum.problem.spread is not None:
             raise StatregError(
                 "This fit models its spread, so it has no sigma. Use predict(type='dispersion')."
             )
-        return math.sqrt(self.optimum.value / self.residual_df) if self.residual_df else math.nan
+        return math.sqrt(self.dispersion)
 
     @functools.cached_property
     def _density(self) -> tuple[float, float | None]:
@@ -218,7 +218,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         found = {
             "r_squared": 1 - left,
             "adj_r_squared": 1 - left * null_df / df if df else math.nan,
-            "sigma": math.sqrt(deviance / df) if df else math.nan,
+            "sigma": math.sqrt(self.dispersion),
             "statistic": statistic, "p_value": float(p_value), "df": tested,
             **found,
             "null_deviance": null, "df_null": null_df, "dispersion": self.dispersion,
@@ -336,13 +336,11 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         x = self.rows.in_memory().collect(lambda block: block.matrix().full()[:, kept])
         return x, [terms[place] for place in kept]
 
-    def aliasing_notes(self, estimates: Estimates | None = None) -> list[Line]:
+    def aliasing_notes(self) -> list[Line]:
         whole = self.optimum.whole
         if whole is None or not whole.null_space.shape[1]:
             return []
-        return report.aliasing_notes(
-            estimates_of(whole, self.names, 1.0, 1.0).mapped(self.reported)
-        )
+        return aliasing_notes(estimates_of(whole, self.names, 1.0, 1.0).mapped(self.reported))
 
     def divergence_note(self) -> str:
         return report.divergence_note(self)

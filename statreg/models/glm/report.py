@@ -3,15 +3,13 @@
 import functools
 import math
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from statreg.errors import listing
 from statreg.families.base import Family
 from statreg.fit.least_squares import covariance_lines
 from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import Wald, coefficient_table, table_frame
-from statreg.inference.estimates import Estimates
+from statreg.fit.wald import aliasing_notes, coefficient_table, table_frame
 from statreg.models.glm.response import takes_trials
 from statreg.models.glm.tweedie import POWERS
 from statreg.numerics.distributions import chi_squared_p
@@ -186,7 +184,3 @@ def why_no_likelihood(family: Family) -> str:
         f"{reason}, so this fit has no likelihood, AIC or BIC. Compare such fits with the F tests "
         "of anova() or drop1()."
     )
-
-
-def aliasing_notes(estimates: Estimates) -> list[Line]:
-    return Wald.aliasing_notes(SimpleNamespace(estimates=estimates))  # type: ignore[arg-type]
