@@ -1,0 +1,5 @@
+"""Reading a user's file."""
+
+from statreg.files.read import read_table
+
+__all__ = ["read_table"]

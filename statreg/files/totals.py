@@ -1,0 +1,69 @@
+"""Rows of totals and means that a spreadsheet keeps under its data."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.errors import warn
+from statreg.files.body import Body
+from statreg.files.cells import as_written, decimal_marks, is_number, numbers_of, tidied
+
+_LABEL = re.compile(
+    r"(grand )?(totals?|totale|sum|soma|suma|summe|gesamt|mean|average|m[ée]dia|moyenne)"
+    r"( geral| general)?:?",
+    re.IGNORECASE,
+)
+
+
+def without_totals(parsed: pd.DataFrame, body: Body) -> pd.DataFrame:
+    """Leave out last rows that are called a total or a mean, and are that of the rows above."""
+    labels: list[str] = []
+    while len(labels) < min(3, len(parsed) - 2):
+        place = len(parsed) - 1 - len(labels)
+        label = _label(parsed, place)
+        if label is None:
+            break
+        labels.append(label)
+    if not labels:
+        return parsed
+    count = len(parsed) - len(labels)
+    lines = [body.line_of(int(position)) for position in parsed.index[count:]]
+    found = [_numbers(column) for _, column in parsed.items()]
+    proven = all(
+        any(_sums_up(column[:count], column[place]) for column in found)
+        for place in range(count, len(parsed))
+    )
+    where = f"Line {lines[0]}, {labels[-1]!r}," if len(lines) == 1 else f"Each of the lines {lines}"
+    if proven:
+        warn(f"{where} sums up the rows above it, and is left out.")
+        return parsed.iloc[:count]
+    warn(f"{where} is read as data. If it is a summary, pass skip_lines={lines}.")
+    return parsed
+
+
+def _label(parsed: pd.DataFrame, place: int) -> str | None:
+    """The word for a total in a row, unless earlier rows have it too, as a level."""
+    for _, column in parsed.items():
+        cell = column.iloc[place]
+        if isinstance(cell, str) and _LABEL.fullmatch(tidied(cell)) and (column == cell).sum() == 1:
+            return tidied(cell)
+    return None
+
+
+def _numbers(column: Any) -> Any:
+    if column.dtype.kind != "O":
+        return column.to_numpy(dtype=float)
+    cells = column.map(lambda cell: as_written(tidied(str(cell))), na_action="ignore").dropna()
+    cells = cells[cells.map(is_number).astype(bool)]
+    marks = decimal_marks(cells.tolist())
+    values = numbers_of(cells, marks[0]) if marks else np.nan
+    return pd.Series(values, cells.index, dtype=float).reindex(column.index).to_numpy()
+
+
+def _sums_up(above: Any, value: float) -> bool:
+    above = above[np.isfinite(above)]
+    if len(above) < 2 or not value:
+        return False
+    return any(abs(value - one) <= 0.005 * abs(one) for one in (above.sum(), above.mean()))
