@@ -28,15 +28,36 @@ class StatregError(ValueError):
 
 
 class FormulaError(StatregError):
-    """The formula cannot be read, or asks for something that has no meaning."""
+    """The formula cannot be read, or asks for something that has no meaning.
+
+    >>> try:
+    ...     sr.lm("dist ~ 2*speed", sr.dataset("cars"))
+    ... except sr.FormulaError as error:
+    ...     print(type(error).__name__)
+    FormulaError
+    """
 
 
 class DataError(StatregError):
-    """The data cannot be used as the formula asks."""
+    """The data cannot be used as the formula asks.
+
+    >>> try:
+    ...     sr.lm("Species ~ .", sr.dataset("iris"))
+    ... except sr.DataError as error:
+    ...     print(type(error).__name__)
+    DataError
+    """
 
 
 class FitError(StatregError):
-    """The model has no estimate on these data, or none was found."""
+    """The model has no estimate on these data, or none was found.
+
+    >>> try:
+    ...     sr.multinom("Species ~ .", sr.dataset("iris"), method="ml")
+    ... except sr.FitError as error:
+    ...     print(type(error).__name__)
+    FitError
+    """
 
 
 class StatregWarning(UserWarning):

@@ -53,6 +53,8 @@ MODELS = [
     ("lm", "y ~ o + bs(x, knots=c(3, 5))", {}),
     ("nls", "y ~ nl(a[g]*x/(v + x))", {}),
     ("multinom", "kind ~ x + g", {"weights": "w"}),
+    ("glm", "count ~ x + g + factor(many)", {"family": "poisson"}),
+    ("glm", "I(y > 4) ~ x + z", {"family": "binomial", "weights": "w"}),
     ("pca", "~ x + y + z", {}),
 ]
 

@@ -24,8 +24,10 @@ DATA = pd.DataFrame(
         "d": pd.date_range("2024-01-01", periods=10),
     }
 )
-ATOMS = ["x", "x", "y", "g", "g", "t", "d", ".", "0", "1", "2", "3", "0.5", "1e300", "-1", "'a'",
-         "TRUE", "NA", "NULL", "Inf", "pi", "c()", "c(2, 5)", "contr.sum", "`x`", "p", "''"]  # fmt: skip
+ATOMS = [
+    "x", "x", "y", "g", "g", "t", "d", ".", "0", "1", "2", "3", "0.5", "1e300", "-1", "'a'",
+    "TRUE", "NA", "NULL", "Inf", "pi", "c()", "c(2, 5)", "contr.sum", "`x`", "p", "''",
+]  # fmt: skip
 OPERATORS = ["+", "+", "-", "*", ":", "/", "^", "%in%", "%%", "|", "||", "&", "==", "<", "~"]
 CALLS = sorted(
     name

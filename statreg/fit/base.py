@@ -109,6 +109,8 @@ class Fit(Reported):
     @public
     def model_matrix(self) -> pd.DataFrame:
         """The design, as a frame."""
+        if self.request.terms.mean is not None:
+            raise StatregError("A fit of nl() has no model matrix. See coef() and predict().")
         return design_frame(self.rows.with_weightless())
 
     def inherited_options(self, terms: Terms) -> dict[str, Any]:

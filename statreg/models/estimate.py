@@ -7,31 +7,44 @@ from statreg.errors import DataError, public
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import Memory
 from statreg.formula.terms import read_terms, sides
+from statreg.formula.tree import is_call
 from statreg.formula.values import Factor, Logical, numbers_as_text
 from statreg.frame.table import Table, as_table
+from statreg.models.glm import glm
 from statreg.models.lm import lm
+from statreg.models.lmer import lmer
 from statreg.models.multinom import multinom
 from statreg.models.nls import nls
 from statreg.models.pca import pca
+from statreg.models.rq import rq
 
 
 @public
 def estimate(formula: str, data: Any, **options: Any) -> Any:
     """Fit the model that the formula and the response call for, passing it the keywords.
 
-    `nl()` is `nls`; no response is `pca`; a categorical or boolean response is `multinom`; and
-    anything else is `lm`.
+    `nl()` is `nls`; a random term is `lmer`; no response is `pca`; a categorical or boolean
+    response is `multinom`; `cbind()` is a binomial `glm`; and anything else is `lm`. A `family`
+    asks for `glm`, and a `tau` for `rq`.
 
     >>> sr.estimate("Species ~ Sepal.Width", sr.dataset("iris")).kind
     'multinom'
     """
     sides(formula)
     table = as_table(data)
+    if is_call(read_terms(formula, table.names).response, "cbind"):
+        options.setdefault("family", "binomial")
     return _model_for(formula, table, options)(formula, table, **options)
 
 
 def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[..., Any]:
     terms = read_terms(formula, table.names)
+    if terms.random:
+        return lmer
+    if "family" in options:
+        return glm
+    if "tau" in options:
+        return rq
     if terms.mean is not None:
         return nls
     if terms.response is None:

@@ -1,3 +1,5 @@
 """The verb that draws."""
 
-__all__: list[str] = []
+from statreg.plots.methods import plot
+
+__all__ = ["plot"]

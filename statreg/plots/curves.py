@@ -1,0 +1,183 @@
+"""The data with what the model predicts: curves, bands, effects and quantile fans."""
+
+from typing import Any
+
+import numpy as np
+
+from statreg.errors import StatregError, check_choice
+from statreg.numerics.arrays import Array
+from statreg.plots.canvas import (
+    BLUE,
+    GUIDE,
+    RED,
+    Canvas,
+    colour,
+    describe,
+    legend,
+    named_ticks,
+    plain,
+    points,
+)
+from statreg.plots.choices import choose
+from statreg.plots.grid import Column, Predictors
+
+_STEPS = 200
+_MOST_DEFAULT_GROUPS = 8
+_MOST_GROUPS = 40
+
+
+def _response_options(fit: Any) -> dict[str, Any]:
+    return {"glm": {"type": "response"}, "lmer": {"re_form": "~0"}}.get(fit.kind, {})
+
+
+def _response_name(fit: Any) -> str:
+    return str(fit.request.terms.response.text)
+
+
+def _observed(grid: Predictors) -> Array:
+    observed = getattr(grid.fit, "observed", lambda block: (block.y,))
+    return np.asarray(grid.frame.collect(lambda block: observed(block)[0]))
+
+
+def _x_axis(ax: Any, x: Column, log_x: bool = False) -> None:
+    if x.levels:
+        named_ticks(ax.xaxis, x.levels)
+        ax.set_xlim(-0.6, len(x.levels) - 0.4)
+    elif x.dated:
+        from matplotlib import dates
+
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif log_x:
+        if np.nanmin(x.values) <= 0:
+            raise StatregError(f"log_x= needs {x.name} to be positive.")
+        ax.set_xscale("log")
+
+
+def _band(ax: Any, x: Column, at: Array, found: Array, tint: str, outer: bool) -> None:
+    """A band, and unless it is the `outer` one, the line within it."""
+    if x.levels:
+        ax.vlines(at, *found[:, 1:].T, color=tint, linewidth=0.8 if outer else 2.5)
+        ax.plot(at, found[:, 0], "D", color=tint, markeredgecolor="white", zorder=3)
+        return
+    if found.shape[1] > 1:
+        ax.fill_between(at, *found[:, 1:].T, color=tint, alpha=0.08 if outer else 0.22, linewidth=0)
+    if not outer:
+        ax.plot(at, found[:, 0], color=tint)
+
+
+def _groups(grid: Predictors, x: Column, by: str | None) -> Column | None:
+    if by is not None:
+        groups = grid.pick(by, discrete=True)
+        if len(groups.levels) > _MOST_GROUPS:
+            raise StatregError(f"by= takes at most {_MOST_GROUPS} groups, and {by} has more.")
+        return groups
+    others = (one for one in grid.columns.values() if one is not x and one.name not in grid.at)
+    return next((one for one in others if 1 < len(one.levels) <= _MOST_DEFAULT_GROUPS), None)
+
+
+def _draw_curve(
+    grid: Predictors,
+    ax: Any,
+    x: Column,
+    by: Column | None,
+    intervals: list[str | None],
+    level: float,
+    data: bool = True,
+    log_x: bool = False,
+) -> None:
+    _x_axis(ax, x, log_x)
+    y, count = _observed(grid) if data else None, len(by.levels) if by else 1
+    for place in range(count):
+        at = x.span(_STEPS, log_x)
+        shift = 0.7 * ((place + 0.5) / count - 0.5) if x.levels else 0.0
+        name = plain(by.levels[place], 25) if by else None
+        if y is not None:
+            rows = by.values == place if by else slice(None)
+            jitter = (
+                np.random.default_rng(0).uniform(-0.2, 0.2, len(y[rows])) / count if x.levels else 0
+            )
+            points(ax, x.values[rows] + shift + jitter, y[rows], place, name)
+        else:
+            ax.plot([], [], color=colour(place), label=name)
+        varied = {x: at} | ({by: np.full(len(at), place)} if by else {})
+        for interval in intervals:
+            found = grid.predict(
+                varied, interval=interval, level=level, **_response_options(grid.fit)
+            )
+            outer = interval == "prediction" and len(intervals) > 1
+            _band(ax, x, at + shift, np.asarray(found).reshape(len(at), -1), colour(place), outer)
+    legend(ax, by.name if by else "", loc="best" if grid.frame.n < 2000 else "upper left")
+
+
+def curve(
+    fit: Any,
+    canvas: Canvas,
+    x: str | None = None,
+    by: str | None = None,
+    at: Any = None,
+    interval: str | None = "auto",
+    level: float = 0.95,
+    log_x: bool = False,
+) -> None:
+    check_choice("interval", interval, ("auto", "both", "confidence", "prediction", None))
+    grid = Predictors(fit, at)
+    across = grid.pick(x)
+    groups = _groups(grid, across, by)
+    if interval == "auto":
+        noisy = fit.kind in ("lm", "nls", "loess", "smooth_spline") and not fit.rows.weighted
+        interval = "both" if noisy and groups is None else "confidence"
+    intervals: list[str | None] = ["prediction", "confidence"] if interval == "both" else [interval]
+    ax = canvas.one()
+    _draw_curve(grid, ax, across, groups, intervals, level, log_x=log_x)
+    bands = f"{100 * level:g}% {' and '.join(map(str, intervals[::-1]))} limits" if interval else ""
+    title = "; ".join(filter(None, [bands, grid.held(across, groups)]))
+    describe(ax, title, across.name, _response_name(fit))
+
+
+def effects(
+    fit: Any,
+    canvas: Canvas,
+    terms: Any = None,
+    by: str | None = None,
+    at: Any = None,
+    level: float = 0.95,
+) -> None:
+    grid = Predictors(fit, at)
+    groups = None if by is None else _groups(grid, grid.pick(None), by)
+    columns = [one for one in grid.columns.values() if one.name != by]
+    columns = [columns[place] for place in choose(terms, [one.name for one in columns])]
+    panels = canvas.several(len(columns))
+    for column, ax in zip(columns, panels, strict=True):
+        _draw_curve(grid, ax, column, groups, ["confidence"], level, data=False)
+        if not column.levels:
+            rug = np.unique(
+                np.nanquantile(column.values[:20_000], np.linspace(0, 1, 100), method="nearest")
+            )
+            ax.plot(rug, 0 * rug, "|", color=GUIDE["color"], transform=ax.get_xaxis_transform())
+        describe(ax, "", column.name, _response_name(fit))
+    ends = [end for ax in panels for end in ax.get_ylim()]
+    for ax in panels:
+        ax.set_ylim(min(ends), max(ends))
+
+
+def fan(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
+    grid = Predictors(fit, at)
+    across, ax = grid.pick(x), canvas.one()
+    places = across.span(_STEPS)
+    lines = np.asarray(grid.predict({across: places})).reshape(len(places), -1).T
+    _x_axis(ax, across)
+    points(ax, across.values, _observed(grid), 6)
+    for depth in range(len(lines) // 2):
+        ax.fill_between(
+            places, lines[depth], lines[-1 - depth], color=BLUE, alpha=0.12, linewidth=0
+        )
+    for tau, line in zip(fit.taus, lines, strict=True):
+        tint = RED if tau == 0.5 else BLUE
+        ax.plot(places, line, color=tint, linewidth=1.2)
+        ax.annotate(
+            f"{tau:g}", (places[-1], line[-1]), (3, 0), textcoords="offset points", va="center",
+            color=tint, fontsize="small",
+        )  # fmt: skip
+    title = "; ".join(filter(None, ["Fitted quantiles", grid.held(across)]))
+    describe(ax, title, across.name, _response_name(fit))

@@ -1,0 +1,102 @@
+"""The data columns behind a fit, and made-up rows along which to draw its predictions."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.analysis.reference_grid import ReferenceGrid
+from statreg.errors import StatregError, StatregWarning
+from statreg.formula.values import Labelled, as_factor, as_numbers, take
+from statreg.frame.rows import Frame
+from statreg.numerics.arrays import Array
+from statreg.plots.choices import choose
+
+
+class Column:
+    """One column of the data, on the fit's rows: numbers, or codes into `levels`."""
+
+    def __init__(self, frame: Frame, name: str, discrete: bool) -> None:
+        self.name = name
+        self.source = frame.table.frame.iloc[:, frame.table.names.index(name)]
+        value = frame.table.column(name)
+        value = value if frame.kept is None else take(value, frame.kept)
+        self.dated = isinstance(value, Labelled) and value.kind == "dates" and not discrete
+        self.levels: tuple[str, ...] = ()
+        if discrete:
+            factor = as_factor(value)
+            factor = factor.recoded(factor.used_levels())
+            self.levels, self.values = factor.levels, factor.codes
+            examples = np.zeros(len(self.levels) + 1, dtype=np.intp)
+            examples[factor.codes] = frame.positions
+            self._examples = self.source.iloc[examples[:-1]].array
+        else:
+            self.values = as_numbers(value)
+
+    def typical(self) -> float:
+        """The mean, or the code of the commonest level."""
+        if self.levels:
+            return float(np.bincount(self.values + 1)[1:].argmax())
+        return float(np.nanmean(self.values))
+
+    def span(self, count: int, logarithmic: bool = False) -> Array:
+        """Positions across the column's range."""
+        if self.levels:
+            return np.arange(len(self.levels))
+        ends = np.nanmin(self.values), np.nanmax(self.values)
+        return np.geomspace(*ends, count) if logarithmic else np.linspace(*ends, count)
+
+    def as_data(self, positions: Array) -> Any:
+        """What the column would hold at these positions."""
+        if self.levels:
+            return self._examples.take(positions.astype(np.intp))
+        if self.dated:
+            return pd.to_datetime(positions, unit="D")
+        return pd.to_timedelta(positions, unit="D") if self.source.dtype.kind == "m" else positions
+
+
+class Predictors:
+    """The columns that a fit's mean reads."""
+
+    def __init__(self, fit: Any, at: Mapping[str, Any] | None = None) -> None:
+        self.fit, self.frame, self.at = fit, fit.rows.in_memory(), dict(at or {})
+        axes = ReferenceGrid(fit, {}).axes
+        self.columns = {
+            name: Column(self.frame, name, axis.codes is not None) for name, axis in axes.items()
+        }
+        if not self.columns:
+            raise StatregError("The model has no predictor to draw against.")
+        choose(self.at or None, list(self.columns))
+
+    def pick(self, name: str | None, discrete: bool | None = None) -> Column:
+        """The column of this name; by default the first numeric one, or else the first."""
+        names = list(self.columns)
+        if discrete and name is not None and name in self.frame.table:
+            return Column(self.frame, name, True)
+        if name is not None:
+            return self.columns[names[choose(name, names)[0]]]
+        return min(self.columns.values(), key=lambda column: bool(column.levels))
+
+    def rows(self, varied: Mapping[Column, Array]) -> pd.DataFrame:
+        """Rows in which some columns vary, and the others are typical or as `at` has them."""
+        count = len(next(iter(varied.values())))
+        data = {
+            name: [self.at[name]] * count
+            if name in self.at
+            else column.as_data(np.full(count, column.typical()))
+            for name, column in self.columns.items()
+        }
+        return pd.DataFrame(data | {one.name: one.as_data(at) for one, at in varied.items()})
+
+    def predict(self, varied: Mapping[Column, Array], **options: Any) -> Any:
+        """The fit's predictions there. Where it has none, the gap in the line says enough."""
+        with warnings.catch_warnings(action="ignore", category=StatregWarning):
+            return self.fit.predict(self.rows(varied), **options)
+
+    def held(self, *varied: Column | None) -> str:
+        """A title's words on the columns that do not vary."""
+        names = set(self.columns) - {column.name for column in varied if column}
+        fixed = [f"{name} = {value}" for name, value in self.at.items()]
+        return ", ".join(fixed + ["other predictors at typical values"] * bool(names - {*self.at}))

@@ -1,0 +1,81 @@
+"""What one term adds: added-variable and partial-residual plots."""
+
+from typing import Any
+
+import numpy as np
+
+from statreg.formula.tree import Call, names_in
+from statreg.frame.design import INTERCEPT, Variable
+from statreg.frame.rows import Block
+from statreg.numerics.arrays import Array
+from statreg.plots.canvas import GREY, RED, Canvas, describe, name_rows, named_ticks, points, trend
+from statreg.plots.choices import choose
+from statreg.plots.grid import Column
+
+
+def _with_working_residuals(fit: Any, frame: Any, combinations: Array) -> tuple[Array, Array]:
+    """Combinations of the Jacobian's columns, and the residuals on the same scale."""
+    model = fit.linearisation
+
+    def columns(block: Block) -> Array:
+        jacobian, weights, pearson, _ = model.tangent(block)
+        working = pearson if weights is None else pearson / np.sqrt(weights)
+        return np.column_stack([jacobian.times(combinations), working])
+
+    found = frame.collect(columns)
+    return found[:, :-1].T, found[:, -1]
+
+
+def added_variable(fit: Any, canvas: Canvas, terms: Any = None, labels: int = 2) -> None:
+    model, estimates, frame = fit.linearisation, fit.estimates, fit.rows.in_memory()
+    usable = np.flatnonzero(np.isfinite(estimates.values))
+    names = [estimates.names[place] for place in usable]
+    slopes = [place for place, name in enumerate(names) if name != INTERCEPT]
+    places = usable[choose(terms, names, slopes)]
+    panels, own = canvas.several(len(places)), model.reported_root[places]
+    # A column's residual on the others is X times its row of the inverse, over the diagonal.
+    columns, residuals = _with_working_residuals(
+        fit, frame, model.root @ own.T / (own**2).sum(axis=1)
+    )
+    for place, x, ax in zip(places, columns, panels, strict=True):
+        slope = estimates.coef[place]
+        y, ends = residuals + slope * x, np.array([x.min(), x.max()])
+        points(ax, x, y)
+        ax.plot(ends, slope * ends, color=RED, linewidth=1.2)
+        name_rows(ax, x, y, np.abs(x * residuals), frame.block().row_name, labels)
+        response = fit.request.terms.response.text
+        describe(ax, "", f"{estimates.names[place]} | others", f"{response} | others")
+
+
+def partial_residual(fit: Any, canvas: Canvas, terms: Any = None) -> None:
+    frame = fit.rows.in_memory()
+    design = frame.design
+    reads = [
+        [name for name in names_in(Call(":", *term)) if name in frame.table]
+        for term in design.terms.terms
+    ]
+    # A column that shares a term with another has no effect of its own to draw.
+    shared = {name for names in reads if len(names) > 1 for name in names}
+    usable = [place for place, names in enumerate(reads) if names and not shared & set(names)]
+    places = [usable[at] for at in choose(terms, [design.terms.labels[one] for one in usable])]
+    # Terms in the same column, such as x and I(x^2), make one curve.
+    places = list({reads[place][0]: place for place in places}.values())
+    panels, combinations = canvas.several(len(places)), np.zeros((len(design.names), len(places)))
+    for combination, place in zip(combinations.T, places, strict=True):
+        for twin in (one for one in usable if reads[one] == reads[place]):
+            combination[design.columns[twin]] = fit.estimates.coef[design.columns[twin]]
+    components, residuals = _with_working_residuals(fit, frame, combinations)
+    for place, component, ax in zip(places, components, panels, strict=True):
+        label = design.terms.labels[place]
+        x = Column(frame, reads[place][0], frame.levels(Variable(label, "term")) is not None)
+        component = component - component.mean()
+        points(ax, x.values, component + residuals)
+        order = np.argsort(x.values)[np.linspace(0, frame.n - 1, 500).astype(int)]
+        if x.levels:
+            named_ticks(ax.xaxis, x.levels)
+            ax.plot(x.values[order], component[order], "_", color=RED, markersize=24)
+            ax.margins(x=0.2)
+        else:
+            ax.plot(x.values[order], component[order], "--", color=GREY)
+            trend(ax, x.values, component + residuals)
+        describe(ax, "", x.name, "Term + residual")

@@ -1,0 +1,130 @@
+"""Plots: that each draws, and that what it draws are the fit's numbers."""
+
+import io
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from fits import MODELS, fitted_model, simulated
+from matplotlib import pyplot
+from matplotlib.text import Text
+from support import close
+
+import statreg as sr
+from statreg.plots.catalogue import kinds_for
+
+SAVINGS = sr.lm("sr ~ .", sr.dataset("savings"))
+OPTIONS = {"means": {"specs": "~ g"}}
+
+
+@pytest.fixture(autouse=True)
+def _settings_stay():
+    pyplot.close(pyplot.figure())
+    before = dict(matplotlib.rcParams)
+    yield
+    pyplot.close("all")
+    assert dict(matplotlib.rcParams) == before
+
+
+def dots(ax):
+    return (
+        next(
+            one
+            for one in ax.collections
+            if hasattr(one, "get_sizes") and len(one.get_offsets()) > 1
+        )
+        .get_offsets()
+        .data
+    )
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_kind_draws_something(model):
+    fit = fitted_model(model)
+    for kind in kinds_for(fit):
+        figure = fit.plot(kind, **OPTIONS.get(kind, {}))
+        assert all(ax.has_data() for ax in figure.axes), kind
+        pyplot.close(figure)
+
+
+def test_results_draw_too():
+    classifier = fitted_model("binomial")
+    results = [
+        SAVINGS.boxcox(), SAVINGS.bootstrap(50, 1), SAVINGS.cross_validate(5, 1), classifier.roc(),
+        classifier.confusion_matrix(), classifier.emmeans("~ g"), classifier.cross_validate(3, 1),
+    ]  # fmt: skip
+    assert all(sr.plot(result).axes[0].has_data() for result in results)
+
+
+def test_the_four_panels():
+    first, second, third, fourth = SAVINGS.plot().axes
+    standard = SAVINGS.rstandard()
+    close(dots(first).T, [SAVINGS.fitted(), SAVINGS.residuals()])
+    close(dots(second)[:, 1], np.sort(standard))
+    close(dots(third)[:, 1], np.abs(standard) ** 0.5)
+    close(dots(fourth).T, [SAVINGS.hatvalues(), standard])
+    assert {text.get_text() for text in fourth.texts} == {"Libya", "Japan", "Zambia"}
+
+
+def test_added_variables_are_residuals_on_the_others():
+    others = [SAVINGS.update(f"{name} ~ . - ddpi").residuals() for name in ("ddpi", "sr")]
+    close(dots(SAVINGS.plot("added_variable", terms="ddpi").axes[0]).T, others)
+
+
+def test_partial_residuals():
+    dpi = sr.dataset("savings").dpi
+    expected = SAVINGS.residuals() + SAVINGS.coef()["dpi"] * (dpi - dpi.mean())
+    close(dots(SAVINGS.plot("partial_residual", terms="dpi").axes[0]).T, [dpi, expected])
+
+
+def test_the_ellipse_is_where_the_f_test_rejects():
+    outline = (
+        SAVINGS.plot("ellipse", terms=["pop15", "pop75"], level=0.9).axes[0].patches[0].get_xy()
+    )
+    for a, b in outline[::57]:
+        close(SAVINGS.linear_hypothesis([f"pop15 = {a:.17f}", f"pop75 = {b:.17f}"]).p_value, 0.1)
+
+
+def test_curves_by_group_are_predictions():
+    fit = sr.lm("Sepal.Length ~ log(Petal.Length) * Species", sr.dataset("iris"))
+    _, ax = pyplot.subplots()
+    assert fit.plot("curve", ax=ax) is ax.figure
+    x, y = ax.lines[2].get_data()
+    close(y, fit.predict({"Petal.Length": x, "Species": "virginica"}))
+
+
+def test_names_stay_text():
+    data = simulated().rename(columns={"x": r"$\nope$"}).replace({"g": {"a": "_$a^^b$"}})
+    fit = sr.lm(r"y ~ `$\\nope$` + g", data.set_axis([f"${row}_$" for row in data.index]))
+    for kind in ("diagnostics", "curve", "coefficients", "effects"):
+        figure = fit.plot(kind)
+        figure.savefig(io.BytesIO(), format="png")
+        assert not any(
+            matplotlib.cbook.is_math_text(one.get_text()) for one in figure.findobj(Text)
+        )
+    assert len(fit.plot("curve").axes[0].get_legend().get_texts()) == 3
+
+
+def test_many_rows_are_thinned_but_keep_their_outliers():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 2)), columns=["x", "y"])
+    data.loc[77, "y"] = 30
+    ax = sr.lm("y ~ x", data).plot("residuals").axes[0]
+    assert len(dots(ax)) < 10_000
+    assert dots(ax)[:, 1].max() > 29
+    assert "77" in [text.get_text() for text in ax.texts]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("cook", {}, "Did you mean 'cooks'"),
+        ("scree", {}, "The kinds are: diagnostics"),
+        ("curve", {"x": "pop"}, "It can show: pop15"),
+        ("qq", {"label": 2}, "Did you mean 'labels'"),
+    ],
+)
+def test_mistakes_leave_no_figure(kind, options, message):
+    with pytest.raises(sr.StatregError, match=message):
+        SAVINGS.plot(kind, **options)
+    assert not pyplot.get_fignums()
