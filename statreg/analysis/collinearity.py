@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.classifier import column_terms
 from statreg.analysis.hypotheses import estimates_for
 from statreg.errors import DataError, FormulaError, listing, public, warn
 from statreg.fit.capability import not_applicable
+from statreg.frame.design import INTERCEPT
 from statreg.numerics.arrays import Array, invert_triangle, norms
 from statreg.numerics.triangle import upper_factor
 
@@ -34,20 +36,18 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
     if not design.parts:
         raise FormulaError("vif() needs a model with terms, but this one has none.")
     if not np.isfinite(estimates.std_errors).all():
-        lost = [n for n, one in zip(estimates.names, estimates.values, strict=True) if one != one]
+        lost = np.array(estimates.names)[~np.isfinite(estimates.std_errors)]
         raise DataError(
-            f"The inflation is infinite: {listing(lost)} is aliased with other columns. The "
-            "summary says with which; remove a term."
-            if lost
-            else "vif() needs finite standard errors, and this fit has none."
+            f"vif() needs every standard error, but {listing(lost)} is aliased with other columns "
+            "or otherwise has none. The summary says why; remove a term."
         )
     if not design.terms.intercept:
         warn("The model has no intercept, so the inflation counts the columns' means too.")
-    # A model of several classes repeats the design's columns for each.
-    owners = np.full(len(design.names), -1)
-    for place, columns in enumerate(design.columns):
-        owners[columns] = place
-    owners = np.resize(owners, len(estimates.names))
+    # A term takes in its columns for every class. A component or a square is a term of its own.
+    term_of = dict(zip(design.names, column_terms(design), strict=True))
+    terms = [term_of.get(name, name) for name in fit.coefficient_keys()["term"]]
+    labels = pd.Index(list(dict.fromkeys(term for term in terms if term != INTERCEPT)))
+    owners = labels.get_indexer(pd.Index(terms))
     root, owners = estimates.root[owners >= 0], owners[owners >= 0]
     upper = upper_factor((root / norms(root, axis=1)[:, None]).T)
     if len(upper) < len(root) or not np.abs(upper.diagonal()).min() > 1e-15:
@@ -61,4 +61,4 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
         ]
     )
     table = {"GVIF": np.exp(logs), "Df": sizes, "GVIF^(1/(2*Df))": np.exp(logs / (2 * sizes))}
-    return pd.DataFrame(table, list(design.terms.labels))
+    return pd.DataFrame(table, labels)

@@ -1,17 +1,20 @@
 """Error on rows that the fit has not seen."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from statreg.analysis.confusion import ConfusionMatrix
-from statreg.analysis.folds import deal
+from statreg.analysis.folds import deal, names_folds
+from statreg.analysis.replication import counts_individuals
 from statreg.analysis.scoring import Scorer, scorer_of
-from statreg.errors import DataError, FitError, StatregError, public, suggestion, warn
+from statreg.errors import DataError, FitError, StatregError, check_memory, public, suggestion, warn
 from statreg.fit.base import Fit
+from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
 from statreg.formula.values import Factor
 from statreg.frame.rows import Block, Frame
@@ -118,7 +121,12 @@ def cross_validate(
     >>> round(sr.cross_validate(fit, "loo").rmse, 2)
     15.7
     """
-    scorer, frame = scorer_of(fit, threshold), fit.rows.in_memory()
+    if not isinstance(fit, Fit):
+        raise not_applicable("cross_validate", fit)
+    frame = fit.rows.in_memory()
+    if counts_individuals(fit, frame) and not names_folds(folds):
+        frame = _individuals(frame)
+    scorer = scorer_of(fit, frame, threshold)
     codes, seed = deal(folds, seed, scorer.strata, fit.request, frame)
     count = int(codes.max()) + 1
     failures: list[str] = []
@@ -126,7 +134,7 @@ def cross_validate(
         results = frame.collect(lambda block: _left_out(fit, block))
     else:
         results, failures = _refit_folds(fit, frame, scorer, codes, progress)
-    known = np.isfinite(results[:, : len(scorer.names)]).all(axis=1)
+    known: Any = np.isfinite(results[:, : len(scorer.names)]).all(axis=1)
     notes, unscored = [], int(np.sum(~known))
     if unscored:
         why = "a level, or a combination of the predictors, occurs only in their own fold."
@@ -158,7 +166,7 @@ def cross_validate(
         f"Cross-validation of {fit.kind}: {fit.formula}",
         "Leave-one-out" if count == frame.n else f"{count} {stratified}folds",
         seed,
-        pd.Series(measures | scorer.derived(measures, results, known)),
+        pd.Series(measures | scorer.derived(measures, results, known), dtype=float),
         pd.Series(errors, list(losses)),
         by_fold,
         predictions,
@@ -168,7 +176,15 @@ def cross_validate(
     )
 
 
-def _is_linear_in_fixed_columns(fit: Fit, frame: Frame) -> bool:
+def _individuals(frame: Frame) -> Frame:
+    """A row for each individual that the weights count, so that a cell's may part ways."""
+    assert frame.weights is not None
+    check_memory(8 * frame.weights.sum() * len(frame.table.names), "A row for each individual")
+    places = np.repeat(np.arange(frame.n), frame.weights.astype(np.intp))
+    return replace(frame.take(places), weights=None)
+
+
+def _is_linear_in_fixed_columns(fit: Fit, frame: Frame) -> TypeGuard[LeastSquares]:
     """Whether deleting a row in closed form is the same as starting again without it."""
     facts = frame.reader.memory.facts  # type: ignore[attr-defined]
     return fit.kind == "lm" and all(name in _PASSIVE_FACTS for _, name in facts)
@@ -189,15 +205,16 @@ def _refit_folds(
             f"{count:,} folds need as many fits, past the limit of {_MOST_REFITS:,}. Use folds=10."
         )
     results, failures = np.full((frame.n, scorer.width), np.nan), []
+    changes = {"weights": None} if fit.rows.weighted and frame.weights is None else {}
     with Progress("Cross-validation", count, progress) as bar:
         for fold in range(count):
             held = codes == fold
             try:
-                trained = fit.request.repeat_on(frame.positions[~held])
+                trained = fit.request.repeat_on(frame.positions[~held], **changes)
                 places = np.flatnonzero(held & _has_known_levels(fit, frame, ~held))
                 if len(places):
                     rows = _read(trained, frame, places, scorer.reads_response)
-                    found = rows.collect(lambda block, own=trained: scorer.held_out(own, block))  # type: ignore[misc]
+                    found = rows.collect(functools.partial(scorer.held_out, trained))
                     results[places[rows.positions]] = found
             except StatregError as error:
                 failures.append(str(error))
@@ -220,4 +237,6 @@ def _has_known_levels(fit: Fit, frame: Frame, training: Array) -> Array:
 def _read(trained: Fit, frame: Frame, places: Array, response: bool) -> Frame:
     weights = frame.weights[places] if response and frame.weights is not None else None
     new = frame.table.take(frame.positions[places])
-    return trained.rows.read(new, response, weights).in_memory()
+    read = getattr(trained, "read_held_out", trained.rows.read)
+    rows: Frame = read(new, response, weights).in_memory()
+    return rows

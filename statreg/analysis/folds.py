@@ -14,6 +14,11 @@ from statreg.inference.resampling import seed_of
 from statreg.numerics.arrays import Array
 
 
+def names_folds(folds: Any) -> bool:
+    """Whether the user gives each row's fold, rather than their number."""
+    return folds != "loo" if isinstance(folds, str) else bool(np.ndim(folds))
+
+
 def deal(
     folds: Any, seed: Any, strata: Array | None, request: Request, frame: Frame
 ) -> tuple[Array, int | None]:
@@ -22,13 +27,12 @@ def deal(
     Folds differ in size by at most one row, and so do their shares of each stratum.
     """
     seed = seed_of(seed)
-    if isinstance(folds, str) and folds == "loo":
-        folds = frame.n
-    if isinstance(folds, str) or np.ndim(folds):
+    if names_folds(folds):
         codes = pd.factorize(sort_key(by_row("folds", folds, request, frame)), sort=True)[0]
         if not codes.any():
             raise DataError("folds= puts every row in the same fold, which leaves none to fit.")
         return codes, None
+    folds = frame.n if folds == "loo" else folds
     if not isinstance(folds, numbers.Integral) or not 2 <= int(folds) <= frame.n:
         raise StatregError(
             f"folds= is a whole number from 2 to the {frame.n:,} rows, 'loo', or a column or array "

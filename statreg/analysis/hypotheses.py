@@ -3,6 +3,7 @@
 import itertools
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,19 @@ def estimates_for(verb: str, fit: Any, vcov: Any) -> Estimates:
     return fit.estimates_under(vcov)
 
 
+def constants_of(fit: Any) -> Mapping[str, Any]:
+    """What an expression may name besides the coefficients: `env`, and parameters held fixed."""
+    return {**fit.request.env, **getattr(fit, "fixed", {})}
+
+
+def _without_blanks(estimates: Estimates, combinations: Array) -> tuple[Estimates, Array]:
+    """Estimates in which a missing standard error does not spread, and the rows that need one."""
+    blank = np.isnan(estimates.root).any(axis=1)
+    if blank.any():
+        estimates = replace(estimates, root=np.nan_to_num(estimates.root))
+    return estimates, np.asarray(combinations[:, blank].any(axis=1))
+
+
 @public
 def delta_method(
     fit: Any, expression: Any, level: float = 0.95, *, vcov: Any = None, df: float | None = None
@@ -49,12 +63,13 @@ def delta_method(
     estimates = estimates_for("delta_method", fit, vcov)
     if df is not None and not (isinstance(df, numbers.Real) and df > 0):
         raise StatregError(f"df= must be a positive number, not {df!r:.60}.")
-    expressions = read_expressions(expression, estimates.names, fit.request.env)
+    expressions = read_expressions(expression, estimates.names, constants_of(fit))
     values = np.array([one(estimates.coef) for one in expressions.values()], dtype=float)
     gradients = np.array([one.gradient(estimates.coef) for one in expressions.values()])
-    errors = estimates.combine(gradients)[1]
+    estimates, blank = _without_blanks(estimates, gradients)
+    errors = np.where(blank, np.nan, estimates.combine(gradients)[1])
     for place, (label, one) in enumerate(expressions.items()):
-        unknown = np.isnan(estimates.values[one.places]).any() and not one.is_linear
+        unknown = not (np.isfinite(estimates.values[one.places]).all() or one.is_linear)
         if unknown or not estimates.estimable(gradients[[place]])[0]:
             values[place] = errors[place] = np.nan
             warn(f"{label} is NaN: it depends on coefficients that the data do not determine.")
@@ -87,10 +102,16 @@ def linear_hypothesis(
     if isinstance(texts, list | tuple | pd.Index) and all(isinstance(one, str) for one in texts):
         if rhs is not None:
             raise StatregError("rhs= goes with a matrix. Write the equations as 'a - b = 1'.")
-        labels, matrix, null = _equations(list(texts), estimates.names, fit.request.env)
+        labels, matrix, null = _equations(list(texts), estimates.names, constants_of(fit))
     else:
         labels, matrix, null = _given_matrix(hypothesis, rhs, estimates.names)
     _check_testable(estimates, labels, matrix, null)
+    estimates, blank = _without_blanks(estimates, matrix)
+    if blank.any():
+        raise StatregError(
+            f"The hypothesis ({labels[blank.argmax()]}) cannot be tested: a coefficient in it has "
+            "no standard error. The summary says why."
+        )
     statistic, df, df_residual, p_value = estimates.wald(matrix, null)
     if test == "F" and np.isinf(df_residual):
         raise StatregError("This fit's tests have no residual degrees of freedom, so no F test.")

@@ -47,8 +47,8 @@ def emmeans(
 
     Covariates stay at their means unless `at` gives values. `type="response"` undoes a link or a
     transformed response. The other factors' levels count equally, or with `weights` as
-    "proportional" to their frequencies, or as the "cells" of the data. `offset` replaces the
-    model's. The result has `table`, `pairs()`, `contrast()` and `letters()`.
+    "proportional" to their frequencies, or as the "cells" of the data. An offset stays at its
+    mean, or at `offset`. The result has `table`, `pairs()`, `contrast()` and `letters()`.
 
     >>> fit = sr.lm("breaks ~ wool * tension", sr.dataset("warpbreaks"))
     >>> sr.emmeans(fit, "~ tension | wool").table.estimate.round(1).tolist()
@@ -85,6 +85,9 @@ def emmeans(
     count = len(cells[shown[0]]) if shown else 1
     if not count:
         raise StatregError("No combination of the levels in at= exists, as they are nested.")
+    chosen = {*shown, *map(grid.resolve, at or {})}
+    if offset is None and terms.offsets and not chosen & set(grid.columns(terms.offsets)):
+        offset = float(np.mean(grid.frame.offset))  # type: ignore[arg-type]
     if classes or terms.mean is not None:
         values, gradients = _curved_means(fit, grid, cells, count, weights, bool(classes))
     else:
@@ -99,7 +102,7 @@ def emmeans(
     keys = {name: labels[name].take(cells[name][order]) for name in factors + groups}
 
     scale = None if classes else scale_of(fit)
-    notes = _grid_notes(grid, shown, weights, fit)
+    notes = _grid_notes(grid, shown, weights, offset)
     if classes:
         notes.append("The estimates are probabilities.")
     elif scale is not None and type == "response":
@@ -168,13 +171,18 @@ def _curved_means(
     if classes:
         values, gradients = fit.class_probabilities(block), fit.class_gradients(block)
     else:
-        mean, jacobian = fit.mean_and_jacobian(block)
+        curve = fit.predictor_and_jacobian if hasattr(fit, "link") else fit.mean_and_jacobian
+        mean, jacobian = curve(block)
         values, gradients = [mean], [jacobian.full()]
     return np.concatenate([*map(average, values)]), np.vstack([*map(average, gradients)])
 
 
-def _grid_notes(grid: ReferenceGrid, shown: list[str], weights: str, fit: Any) -> list[Line]:
-    others = {name: axis for name, axis in grid.axes.items() if name not in shown}
+def _grid_notes(
+    grid: ReferenceGrid, shown: list[str], weights: str, offset: float | None
+) -> list[Line]:
+    terms = grid.request.terms
+    read = grid.axes if offset is None else grid.columns(terms.variables)
+    others = {name: grid.axes[name] for name in read if name not in shown}
     averaged = [name for name, axis in others.items() if len(axis) > 1]
     notes: list[Line] = []
     if averaged:
@@ -184,9 +192,10 @@ def _grid_notes(grid: ReferenceGrid, shown: list[str], weights: str, fit: Any) -
     for name in [name for name in others if name not in averaged][:12]:
         value = others[name].labels[0]
         held += [", ", name, " = ", float(value) if isinstance(value, float) else label(value)]
+    held += [] if offset is None else [", ", "offset = ", float(offset)]
     if held:
         notes.append(["Held at: ", *held[1:]])
-    for term in fit.request.terms.terms:
+    for term in terms.terms:
         names = grid.columns(term)
         hidden = [name for name in names if name in others]
         crossing = [name for name in hidden if not set(grid.parents.get(name, ())) & set(shown)]

@@ -67,8 +67,9 @@ class MarginalMeans(Reported):
             errors, df = (np.where(self._known, one, np.nan) for one in (errors, df))
             limits = bounds(values, errors, df, self.level)
             if self.scale is not None:
+                limits = self.scale.limits(values, limits)
                 values, slopes = self.scale.back(values)
-                errors, limits = errors * np.abs(slopes), np.sort(self.scale.back(limits)[0])
+                errors = errors * np.abs(slopes)
         names = ("estimate", "std_error", "df", "lwr", "upr")
         return dict(zip(names, (values, errors, df, *limits.T), strict=True))
 
@@ -147,10 +148,8 @@ class MarginalMeans(Reported):
         spread = (gradients - gradients[values == values][:1].sum(axis=0)) @ self.estimates.root
         unit = np.fmax.reduce(np.abs(spread), axis=None, initial=0) or 1.0
         errors = pdist(spread / unit) * unit
-        family = self._family(values[first] - values[second], errors, of_pairs, 0)
-        known = ~np.isnan(family.values)
-        compared = np.count_nonzero(np.bincount(np.append(first[known], second[known])))
-        return first, second, family._replace(rank=max(int(compared) - 1, 1))
+        differences = values[first] - values[second]
+        return first, second, self._family(differences, errors, of_pairs, len(rows) - 1)
 
     def _comparisons(
         self,
@@ -164,7 +163,7 @@ class MarginalMeans(Reported):
         level = self.level if level is None else level
         check_share("level", level)
         values, errors, df, rank = family
-        margins = errors * adjusted_critical(adjust, level, df, rank, int(np.sum(values == values)))
+        margins = errors * adjusted_critical(adjust, level, df, rank, len(values))
         tests = {"statistic": values / errors, "p_value": family.p_values(adjust)}
         limits = np.column_stack([values - margins, values + margins])
         if ratios:

@@ -97,7 +97,7 @@ class BoxCox(Reported):
     @functools.cached_property
     def profile(self) -> pd.DataFrame:
         """`power` and `loglik` on a grid that reaches well past the interval."""
-        margins = np.nan_to_num([self.lwr - self.power, self.upr - self.power], False, 0, 2, -2)
+        margins = np.nan_to_num(np.subtract(self.interval, self.power), posinf=2, neginf=-2)
         powers = self.power + 3 * np.linspace(margins[0], margins[1], 101)
         with np.errstate(all="ignore"):
             return pd.DataFrame({"power": powers, "loglik": list(map(self._loglik_at, powers))})

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.hypotheses import constants_of
+from statreg.analysis.scoring import classifies
 from statreg.errors import DataError, StatregError, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -23,7 +25,7 @@ from statreg.inference.influence import Deletion
 from statreg.inference.resampling import draw_counts
 from statreg.numerics.arrays import Array
 
-UNDETERMINED = "A value was undefined, as when a resample lacks a level."
+UNDETERMINED = "A value was undefined or infinite, as when a level is absent or classes separate."
 _WIDEST_BATCHED = 80
 _MOST_INFLATION = 1e3
 
@@ -47,7 +49,7 @@ class Statistic:
         self.names = fit.estimates.names
         self.aliased = np.isnan(fit.estimates.values)
         if given is not None:
-            self.expressions = read_expressions(given, self.names, fit.request.env)
+            self.expressions = read_expressions(given, self.names, constants_of(fit))
             self.names = tuple(self.expressions)
         self.observed = self.of_coefficients(fit.estimates.values)
 
@@ -62,6 +64,7 @@ class Statistic:
             if tuple(map(str, found.index)) != self.names:
                 raise DataError("The statistic's labels changed.")
             return found.to_numpy()
+        # The estimates of an rq fit bring its standard errors, which cost more than the fit.
         values = np.array(fit.coef(), dtype=float) if fit.kind == "rq" else fit.estimates.values
         if values.size != len(self.aliased):
             raise DataError("The resample has other coefficients.")
@@ -69,7 +72,7 @@ class Statistic:
         lost = np.isnan(values) & ~self.aliased
         if lost.any() and fit.estimates.null_space is not None:
             # The columns that a newly aliased one depends on have absorbed its effect.
-            relations = fit.estimates.null_space[:, lost[fit.estimates.aliased]]
+            relations = fit.estimates.null_space[:, fit.estimates.null_space[lost].any(axis=0)]
             values = np.where(relations.any(axis=1), np.nan, values)
         return self.of_coefficients(values)
 
@@ -126,6 +129,14 @@ class Units:
         return drawn
 
 
+def counts_individuals(fit: Fit, frame: Frame) -> bool:
+    """Whether the rows are cells of a table: each is of one class, and its weight is a count."""
+    if not classifies(fit) or frame.weights is None or (frame.weights % 1).any():
+        return False
+    y = frame.block().y
+    return bool(y.ndim == 1 and not (y % 1).any() and frame.weights.max() > 1)
+
+
 def units_of(fit: Fit, frame: Frame, cluster: Any) -> Units:
     """The units that are independent under the model, or the user's clusters."""
     groupings = {
@@ -139,12 +150,7 @@ def units_of(fit: Fit, frame: Frame, cluster: Any) -> Units:
     elif groupings:
         outermost = min(groupings, key=lambda variable: len(groupings[variable].levels))
         key, name = groupings[outermost].codes, f"groups of {outermost.text}"
-    elif fit.nobs() != frame.n and frame.weights is not None:
-        if (frame.weights % 1).any():
-            raise DataError(
-                "The weights are frequencies, so they must be whole numbers to be resampled. To "
-                "resample the rows with their weights, pass their numbers as cluster=."
-            )
+    elif counts_individuals(fit, frame):
         return Units(frame.n, "individuals", frequencies=frame.weights)
     else:
         return Units(frame.n)

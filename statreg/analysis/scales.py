@@ -32,7 +32,6 @@ _INVERSES = {
     ("^", 0): "pmax(u, 0)^(1/c)",
 }  # fmt: skip
 _ARITHMETIC = ("+", "-", "*", "/")
-_POSITIVE_LINKS = ("inverse", "sqrt", "1/mu^2", "inverse_squared")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +51,17 @@ class Scale:
         """The values on the response's scale, and their slopes in eta."""
         value, slope = eta, np.ones_like(eta)
         if self.link is not None:
-            eta = np.maximum(eta, 0) if self.link.name in _POSITIVE_LINKS else eta
             value, slope = self.link.inverse(eta), self.link.slope(eta)
         if self.undo is not None:
             value, outer = self.undo([value])
             slope = slope * outer
         return value, slope
+
+    def limits(self, eta: Array, limits: Array) -> Array:
+        """Limits around eta, taken back. Under a power link they stop at zero, where it turns."""
+        if hasattr(self.link, "power"):
+            limits = np.where(limits * eta[:, None] < 0, 0.0 * eta[:, None], limits)
+        return np.sort(self.back(limits)[0])
 
 
 def scale_of(fit: Fit) -> Scale | None:

@@ -1,7 +1,7 @@
 """How each kind of model predicts held-out rows, and what its errors cost."""
 
 import abc
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import special
@@ -9,7 +9,6 @@ from scipy import special
 from statreg.analysis.classifier import Classifier, check_threshold, choose
 from statreg.analysis.confusion import ConfusionMatrix
 from statreg.errors import StatregError
-from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.regression import Regression
 from statreg.fit.wald import Wald
@@ -114,7 +113,7 @@ class ClassScorer(Scorer):
         return shares
 
     def losses(self, results: Array) -> dict[str, Array]:
-        seen = self.counts / self.weights[:, None]
+        seen = self.counts / np.where(self.weights > 0, self.weights, 1)[:, None]
         right = seen[np.arange(len(seen)), choose(results.T, self.threshold)]
         brier = (results * (results - 2 * seen)).sum(axis=1) + 1
         return {
@@ -139,7 +138,7 @@ def _mean(trained: Regression, block: Block) -> Array:
     return trained.mean(block) if known is None else np.where(known, trained.mean(block), np.nan)
 
 
-def _classifies(fit: Fit) -> bool:
+def classifies(fit: Any) -> TypeGuard[Classifier]:
     if not isinstance(fit, Classifier):
         return False
     try:
@@ -149,13 +148,13 @@ def _classifies(fit: Fit) -> bool:
     return True
 
 
-def scorer_of(fit: Any, threshold: float | None) -> Scorer:
-    if isinstance(fit, Classifier) and _classifies(fit):
-        return ClassScorer(fit, fit.rows.in_memory(), threshold)
+def scorer_of(fit: Any, frame: Frame, threshold: float | None) -> Scorer:
+    if classifies(fit):
+        return ClassScorer(fit, frame, threshold)
     if threshold is not None:
         raise StatregError("threshold= is for a model of two classes.")
-    if isinstance(fit, Fit) and hasattr(fit, "taus"):
-        return QuantileScorer(fit, fit.rows.in_memory())
+    if hasattr(fit, "taus"):
+        return QuantileScorer(fit, frame)
     if not isinstance(fit, Regression):
         raise not_applicable("cross_validate", fit, "It needs a response to predict.")
-    return NumberScorer(fit, fit.rows.in_memory())
+    return NumberScorer(fit, frame)

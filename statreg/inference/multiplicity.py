@@ -14,7 +14,7 @@ ADJUSTMENTS = ("tukey", "bonferroni", "holm", "sidak", "scheffe", "fdr", "none")
 
 
 def adjusted_p(adjust: str, statistics: Array, df: Any, rank: int) -> Array:
-    """Two-sided p-values for a family that spans `rank` dimensions. NaN is not counted in it."""
+    """Two-sided p-values for a family that spans `rank` dimensions. A NaN counts in its size."""
     if adjust == "tukey":
         return tukey_p(statistics, rank + 1, df)
     if adjust == "scheffe":
@@ -22,18 +22,18 @@ def adjusted_p(adjust: str, statistics: Array, df: Any, rank: int) -> Array:
         limit = chi_squared_p(squares, rank)
         return np.asarray(np.where(np.isinf(df), limit, f_p(squares / rank, rank, df)))
     p_values: Array = two_sided_p(statistics, df)
-    count = int(np.sum(p_values == p_values))
-    order = np.argsort(p_values)[:count]
+    count = len(p_values)
+    order = np.argsort(p_values)[: np.sum(p_values == p_values)]
+    ranks = np.arange(len(order))
     if adjust == "bonferroni":
         p_values *= count
     elif adjust == "sidak":
         p_values = -np.expm1(count * np.log1p(-p_values))
     elif adjust == "holm":
-        p_values[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
+        p_values[order] = np.maximum.accumulate(p_values[order] * (count - ranks))
     elif adjust == "fdr":
-        falling = order[::-1]
-        scaled = p_values[falling] * count / np.arange(count, 0, -1)
-        p_values[falling] = np.minimum.accumulate(scaled)
+        scaled = p_values[order] * count / (ranks + 1)
+        p_values[order[::-1]] = np.minimum.accumulate(scaled[::-1])
     return np.asarray(np.minimum(p_values, 1))
 
 
