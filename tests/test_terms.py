@@ -178,6 +178,98 @@ def test_components_found_anew_have_an_aic_but_no_test():
     assert sr.anova(fit.update(components=1), fit)["Pr(Chi)"].iloc[1] > 0
 
 
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [("p", {"family": "beta"}), ("p", {"family": "simplex"}), ("y", {"dispersion": "~ year"})],
+)
+def test_models_with_a_spread_are_tested_by_likelihood(response, options):
+    fit = sr.glm(f"{response} ~ a + x + w", D, **options)
+    smaller = fit.update(". ~ . - a")
+    ratio = 2 * (fit.loglik() - smaller.loglik())
+    close(fit.drop1().loc["a", ["Df", "AIC", "LRT"]], [2, smaller.aic(), ratio], 1e-7)
+    close(fit.anova(type=2)["LR Chisq"]["a"], ratio, 1e-7)
+    close(sr.anova(fit, smaller).loc[1, ["Chisq", "Df"]], [ratio, 2], 1e-7)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda: sr.glm("t ~ x * c + year + g", D, family="gamma", link="log"),
+        lambda: sr.glm("I(t * (k > 0)) ~ x + year", D, family="tweedie"),
+        lambda: sr.lmer("y ~ x * c + year + (1 | g)", D),
+        lambda: sr.rq("y ~ x * c + year", D),
+    ],
+)
+def test_step_follows_the_criterion_of_whole_fits(fit):
+    start = fit()
+    found = start.step("~ . + z", criterion="bic", trace=False)
+    assert len(found.steps) > 1
+    close(found.steps.BIC.iloc[[0, -1]], sr.compare(start, found).bic, 1e-7)
+    assert found.request.options == start.request.options
+
+
+def test_a_model_with_no_columns_starts_the_sequence():
+    classes = sr.multinom("class ~ 0 + a", D)
+    close(classes.anova()["LR Chisq"], 2 * len(D) * np.log(3) - classes.deviance())
+    table = sr.glm("t ~ 0 + a + x", D, family="gamma").anova()  # 1/0 is no mean.
+    assert list(table.F.dropna().index) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "why"),
+    [
+        (lambda: sr.lmer("y ~ x + (1 | g)", D), lambda: sr.lm("y ~ x + a + b", D), "random term"),
+        (
+            lambda: sr.lmer("y ~ x + (1 | b)", D),
+            lambda: sr.lmer("y ~ x + z + (1 | g)", D),
+            r"\(1 \| b\)",
+        ),
+        (
+            lambda: sr.glm("k ~ x", D, family="negative_binomial"),
+            lambda: sr.glm("k ~ x * c + z", D, family="poisson"),
+            "theta",
+        ),
+        (
+            lambda: sr.glm("y ~ x", D, dispersion="~ z"),
+            lambda: sr.glm("y ~ x * c + z", D),
+            "dispersion model",
+        ),
+        (
+            lambda: sr.nls("dist ~ nl(a*speed)", CARS),
+            lambda: sr.nls("dist ~ nl(a + b/speed)", CARS),
+            "fits worse",
+        ),
+    ],
+)
+def test_a_larger_model_of_another_shape_gets_no_test(small, large, why):
+    with pytest.warns(sr.StatregWarning, match=why):
+        assert sr.anova(small(), large()).iloc[:, -1].isna().all()
+
+
+def test_poisson_is_nested_in_the_negative_binomial():
+    poisson, wider = (sr.glm("k ~ x", D, family=one) for one in ("poisson", "negative_binomial"))
+    ratio = 2 * (wider.loglik() - poisson.loglik())
+    close(sr.anova(poisson, wider).loc[2, ["Chisq", "Df"]], [ratio, 1])
+
+
+def test_compare_sets_probabilities_only_against_probabilities():
+    counts = [sr.glm("k ~ x", D, family=one) for one in ("poisson", "negative_binomial")]
+    quasi = sr.glm("k ~ x", D, family="quasipoisson")
+    with pytest.warns(sr.StatregWarning, match="probabilities; densities.*model 3"):
+        table = sr.compare(*counts, sr.lm("k ~ x", D), quasi)
+    close(table.aic, [*(fit.aic() for fit in counts), np.nan, np.nan])
+    assert table.press.isna().all()
+    both = sr.compare(sr.glm("c ~ x", D, family="binomial"), sr.multinom("c ~ x", D))
+    close(both.weight, [0.5, 0.5], 1e-7)
+
+
+def test_compare_measures_mixed_models_by_maximum_likelihood():
+    mixed = sr.lmer("y ~ x + (1 | g)", D)
+    table = sr.compare(mixed, sr.lm("y ~ x", D))
+    close(table.aic[1], mixed.update(reml=False).aic(), 1e-7)
+    assert "REML" in table.notes[0]
+
+
 def test_tests_of_a_hidden_model_say_what_they_are():
     assert "hidden" in sr.multinom("Species ~ .", IRIS).drop1().notes[0]
 
@@ -279,6 +371,7 @@ def test_models_without_terms():
     fit = sr.lm("y ~ 1", D)
     for type in (1, 2, 3):
         assert list(fit.anova(type=type).index) == ["Residuals"]
+    assert sr.lm("y ~ x + z", D[:3]).drop1().AIC["<none>"] == -np.inf
     assert "<none>" in str(fit.drop1())
     close(sr.lm("y ~ 0 + x", D).drop1().RSS["x"], D.y @ D.y)
     assert sr.lm("y ~ year", D).step(criterion=50, trace=False).formula == "y ~ 1"
@@ -331,6 +424,10 @@ CURVE = sr.nls("dist ~ nl(a*speed^b)", CARS)
         (lambda: LINE.step(criterion="AICc"), "Did you mean 'aic'"),
         (lambda: LINE.step(criterion=-1), "0 or more"),
         (lambda: sr.lm("y ~ x + z", D[:3]).step(), "fits exactly"),
+        (lambda: sr.glm("k ~ x", D, family="quasipoisson").step(), "no likelihood"),
+        (lambda: sr.glm("k ~ x", D, family="poisson").drop1(test="F"), "quasi family"),
+        (lambda: sr.anova(sr.lm("t ~ 1", D), sr.glm("t ~ x", D, family="gamma")), "compare"),
+        (lambda: sr.lmer("y ~ x + (1 | g)", D).drop1(criterion="bic"), "no criterion"),
         (lambda: sr.compare(), "needs fits"),
         (lambda: sr.compare(LINE, LINE, names=["a"]), "each of the 2"),
         (lambda: sr.compare(LINE, "y ~ x"), "takes a fitted model"),

@@ -162,7 +162,7 @@ def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     pseudo = [one for one, fit in pairs if hasattr(fit, "family") and _family(fit) != "gaussian"]
     notes = []
     if pseudo:
-        notes.append(f"The R-squared of model {listing(pseudo)} is its own family's analogue.")
+        notes.append(f"The R-squared of model {listing(pseudo)} is an analogue for its family.")
     if origin:
         notes.append(f"With no intercept, R-squared compares model {listing(origin)} with zero.")
     if penalised:

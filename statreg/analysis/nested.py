@@ -87,19 +87,20 @@ def _differ_in_tau_alone(fits: Sequence[Any], frames: Sequence[Frame]) -> bool:
     return distinct and len(formulas) == 1 and same_weights(fits, frames)
 
 
-def _distribution(fit: Any) -> tuple[Any, ...]:
+def _distribution(fit: Any, curves: bool) -> tuple[Any, ...]:
     """What two fits must share for one to be a special case of the other."""
     if hasattr(fit, "family"):
         name = fit.family.name
-        return "poisson" if name == "negative_binomial" else name, fit.link.name
+        return "poisson" if name == "negative_binomial" else name, "" if curves else fit.link.name
     if fit.kind in ("lm", "nls", "lmer"):
-        return "gaussian", "identity"
+        return "gaussian", "" if curves else "identity"
     return fit.kind, np.ravel(fit.request.options.get("tau")).tolist()
 
 
 def _common_test(fits: Sequence[Any]) -> str:
+    curves = any(fit.request.terms.mean is not None for fit in fits)  # nl() can undo any link.
     for place, fit in enumerate(fits):
-        if _distribution(fit) != _distribution(fits[0]):
+        if _distribution(fit, curves) != _distribution(fits[0], curves):
             raise StatregError(
                 f"anova() tests nested fits, but model 1 is {model_name(fits[0])} and model "
                 f"{place + 1} is {model_name(fit)}. Use compare()."

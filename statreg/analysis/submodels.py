@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statreg.errors import StatregError
+from statreg.errors import FitError, StatregError
 from statreg.formula.contrasts import Coding
 from statreg.frame.design import Design, Part, Variable
 from statreg.frame.rows import Rows
@@ -80,7 +80,15 @@ class Submodels:
 
     def under(self, design: Design) -> Measure:
         """The model of any design of the same variables."""
-        return self.measure_of(self._refit(self.rows.with_design(design)))
+        if not design.names and self.fit.kind == "multinom":  # Every class is equally likely.
+            deviance = 2 * self.fit.nobs() * math.log(len(self.fit.classes))
+            return Measure(0, deviance, deviance, 0)
+        try:
+            return self.measure_of(self._refit(self.rows.with_design(design)))
+        except StatregError as error:
+            if not design.names:  # A predictor of zero may be no valid mean.
+                return Measure(0, math.nan, math.nan, 0)
+            raise FitError(f"The submodel {design.terms.text} has no fit. {error}") from error
 
     def measure(self, places: Places) -> Measure:
         key = frozenset(places)
@@ -107,7 +115,7 @@ def difference(smaller: Measure, larger: Measure) -> tuple[float, float]:
     if df == 0 and abs(gain) <= 1e-8 * abs(larger.deviance) + 1e-20:
         return 0, 0.0
     # R's coding rules can give a formula with fewer terms columns that the larger one lacks.
-    if df <= 0 or (larger.fit is not None and not larger.fit.nests(smaller.fit)):
+    if df <= 0 or (smaller.fit is not None and not larger.fit.nests(smaller.fit)):
         return df, math.nan
     return df, max(gain, 0.0)
 
@@ -120,7 +128,7 @@ class LinearSubmodels(Submodels):
         self._triangle: Array = whole.triangle
         self._sizes = norms(self._triangle, axis=0)
         # Exact fits tie at this RSS, so that rounding does not choose among them.
-        self._rounding = max(float(3e-14 * self._sizes[-1]) ** 2, 1e-300)
+        self._rounding = float(3e-14 * self._sizes[-1]) ** 2
         super().__init__(fit, rows, own)
         self._whole: Solution = whole.solution
         self._known[frozenset(self.everything)] = self.measure_of(whole)
@@ -131,7 +139,8 @@ class LinearSubmodels(Submodels):
 
     def _measure(self, rank: float, rss: float) -> Measure:
         n = self.rows.n
-        return Measure(rank, rss, n * math.log(max(rss, self._rounding) / n), rank)
+        variance = max(rss, self._rounding) / n if rank < n else 0.0
+        return Measure(rank, rss, n * math.log(variance) if variance else -math.inf, rank)
 
     def _solved(self, places: Places) -> tuple[Solution, dict[int, slice]]:
         if self._latest[0] != places:

@@ -1,7 +1,6 @@
 """The terms that may enter or leave a model, and the one set of rows on which they are tried."""
 
 import functools
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from statreg.analysis.submodels import (
     submodels,
     without,
 )
-from statreg.errors import FormulaError, StatregError, StatregWarning, listing, suggestion, warn
+from statreg.errors import FormulaError, StatregError, listing, suggestion, warn
 from statreg.fit.base import Fit
 from statreg.formula.terms import Term, Terms, term_label, update_terms
 from statreg.formula.tree import Node, names_in, quote_name
@@ -76,13 +75,6 @@ def containing(terms: Sequence[Term]) -> list[set[int]]:
     ]
 
 
-def _quiet_update(fit: Any, terms: Terms | None, **options: Any) -> Any:
-    """Refit without repeating the warnings that the data gave the first time."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* is undefined in ", StatregWarning)
-        return fit.update(terms and terms.text, **options)
-
-
 def _gappy_columns(fit: Any, variables: Iterable[Node]) -> list[str]:
     """The columns behind some variables that have missing values, or may have, if partitioned."""
     table, held = fit.request.table, isinstance(fit.rows, Frame)
@@ -90,25 +82,25 @@ def _gappy_columns(fit: Any, variables: Iterable[Node]) -> list[str]:
     return [name for name in names if not held or missing(table.column(name)).any()]
 
 
-def _update_on(fit: Any, terms: Terms | None, rows: Rows, absent: Iterable[Node]) -> Any:
+def _update_on(fit: Any, formula: str | None, rows: Rows, absent: Iterable[Node]) -> Any:
     """A refit to just `rows`, which leave out where some variables `absent` from it are missing."""
     subset = fit.request.options.get("subset")
     if isinstance(subset, str | None):  # An expression reads better, and suits other data too.
         tests = [f"({subset})"] if subset else []
         tests += [f"!is.na({quote_name(name)})" for name in _gappy_columns(fit, absent)]
-        found = _quiet_update(fit, terms, subset=" & ".join(tests) or None)
+        found = fit.update(formula, subset=" & ".join(tests) or None)
         if found.rows.n == rows.n:
             return found
-    return _quiet_update(fit, terms, subset=rows.with_weightless().in_memory().positions)
+    return fit.update(formula, subset=rows.with_weightless().in_memory().positions)
 
 
 def fit_on_same_rows(fit: Any, terms: Terms) -> Any:
     """A fit of other terms that leaves out the same rows, though it may not need to."""
-    found, old = _quiet_update(fit, terms), fit.request.terms
+    found, old = fit.update(terms.text), fit.request.terms
     if found.rows.n == fit.rows.n:
         return found
     gone = [one for one in (*old.variables, *old.removed) if one not in terms.variables]
-    return _update_on(fit, terms, fit.rows, gone)
+    return _update_on(fit, terms.text, fit.rows, gone)
 
 
 def _rows_with(fit: Any, new: Sequence[Node]) -> Rows:

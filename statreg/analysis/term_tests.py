@@ -103,8 +103,8 @@ def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
     apart = [label for label, one in zip(labels, gain, strict=True) if np.isnan(one)]
     if apart:
         notes.append(
-            f"The other columns change with {listing(apart)}, so the models with and without are "
-            "not nested and have no test. Choose by AIC, as drop1() and step() give it."
+            f"There is no test of {listing(apart)}: the model without is not nested in the model "
+            "with, as when components are found anew, or has no fit. AIC can still choose."
         )
     if is_penalised(fit):
         notes.append(

@@ -128,6 +128,10 @@ def design_estimates(fit: Any, vcov: Any) -> Estimates:
             f"Wald tests of terms need one coefficient for each column, but this {fit.kind} fit "
             "has others. Use the default test, or linear_hypothesis()."
         )
+    if np.isinf(estimates.values).any():
+        raise StatregError(
+            "Some coefficients are infinite, so there are no Wald tests. Use the default test."
+        )
     return estimates
 
 
@@ -162,5 +166,5 @@ def wald_method(fit: Any, vcov: Any) -> str:
     if is_mixed(fit):
         return "Satterthwaite's method"
     return "Wald tests" + (
-        "" if vcov is None else f", {vcov if isinstance(vcov, str) else 'vcov='}"
+        "" if vcov is None else f", {vcov if isinstance(vcov, str) else 'given covariance'}"
     )

@@ -134,6 +134,8 @@ for (f in c("y ~ a * h + x + (1 | g)", "y ~ x * a + b + (1 | g)", "y ~ h + (1 | 
 m <- lme4::lmer(y ~ a + x * c + (1 | g), d, control = exact); fit <- "lmer('y ~ a + x * c + (1 | g)', d)"; ml <- update(m, REML = FALSE)
 same(py("%s.drop1(test='Chisq')", fit), drop1(ml, test = "Chisq"))
 same(py("anova(%s, %s.update('. ~ . - a'), lm('y ~ x', d))", fit, fit), anova(ml, update(ml, . ~ . - a), lm(y ~ x, d)), FALSE)
+same(py("%s.add1('b', test='Chisq')", fit), setNames(anova(ml, update(ml, . ~ . + b))[c(7, 2, 6, 8)], c("npar", "AIC", "LRT", "Pr(Chi)")), FALSE)
+same(py("anova(%s, lmer('y ~ a + x * c + (1 | g) + (1 | b)', d))", fit), anova(ml, update(ml, . ~ . + (1 | b))), FALSE)
 
 m <- rq(y ~ a + x + z, 0.4, d); table <- function(small) setNames(anova(m, small)$table, c("Df", "Resid Df", "F value", "Pr(>F)"))
 fit <- "rq('y ~ a + x + z', d, tau=0.4)"
