@@ -17,9 +17,11 @@ def class_data(rows: int, count: int, classes: int) -> pd.DataFrame:
 
 
 def ours(data: pd.DataFrame) -> Any:
-    return printed(sr.multinom(formula_of(data), data)).estimates.values.reshape(
-        data.y.cat.categories.size - 1, -1
-    )[:, 1]
+    return printed(sr.multinom(formula_of(data), data))
+
+
+def slopes(fit: Any) -> Any:
+    return fit.coef().iloc[:, 1]
 
 
 def sklearn_logit(data: pd.DataFrame, solver: str) -> Any:
@@ -46,7 +48,14 @@ NNET = R("m <- multinom(y ~ ., d, trace = FALSE); print(summary(m)); coef(m)[, 2
 
 WORKLOADS = [
     Workload(
-        "multinom, 5 classes", "2e5 × 20", 3, lambda: class_data(200_000, 20, 5), ours, PEERS, 1e-4
+        "multinom, 5 classes",
+        "2e5 × 20",
+        3,
+        lambda: class_data(200_000, 20, 5),
+        ours,
+        PEERS,
+        1e-4,
+        slopes,
     ),
     Workload(
         "multinom, classroom",
@@ -56,5 +65,6 @@ WORKLOADS = [
         ours,
         PEERS | {"R": NNET},
         1e-3,
+        slopes,
     ),
 ]

@@ -18,6 +18,7 @@ from statreg.formula.tree import names_in
 from statreg.formula.values import label, shown
 from statreg.frame.design import INTERCEPT, Design
 from statreg.frame.rows import Block, Rows
+from statreg.frame.table import as_table
 from statreg.numerics.arrays import Array
 from statreg.numerics.triangle import add_each
 
@@ -68,9 +69,9 @@ class Classifier(Wald):
             return self.rows
         own = self.request.options.get("weights")
         if weights is None and isinstance(own, str):
-            held = self.rows.read(new).sample(1).table
+            new = as_table(new)
             for name in names_in(parse(own)):
-                if name in self.request.table and name not in held:
+                if name in self.request.table and name not in new:
                     raise DataError(
                         f"The fit is weighted by {own}, but the new data have no column {name!r}. "
                         "Add it, or pass weights=1 to count each row once."

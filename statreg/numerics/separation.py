@@ -58,7 +58,7 @@ def find_separation(
     # Each round gains a dimension of the cone of separating directions, so there are few.
     while programme.width and pending.any():
         direction, margins = programme.widen(pending)
-        gained = pending & (margins > np.maximum(_STRICT, 1e3 * programme.noise))
+        gained = pending & (margins > programme.least_gain())
         if not gained.any():
             break
         pending &= ~gained
@@ -112,6 +112,41 @@ def _lengths(x: Array) -> Array:
     return np.where(lengths > 0, lengths, 1.0)
 
 
+def _conditioned(x: Array) -> tuple[Array, Array, Array]:
+    """Rows of unit length that spread in every direction; their basis; and their rounding.
+
+    Scaling a row changes no sign, and keeps an outlier from flattening the other rows.
+    """
+    plain, shift = _standardised(x)
+    x, mixing = plain / _lengths(plain), np.eye(len(shift))
+    for _ in range(6):
+        step = _straightening(x)
+        if step is None:
+            break
+        mixing = mixing @ step
+        x = plain @ mixing
+        x /= _lengths(x)
+    if (np.count_nonzero(mixing, axis=0) == 1).all():
+        return x, shift @ mixing, np.zeros((len(x), 1))
+    rounding = 4 * EPSILON * np.abs(plain) @ np.abs(mixing).sum(axis=1, keepdims=True)
+    return x, shift @ mixing, rounding / _lengths(plain @ mixing)
+
+
+def _straightening(x: Array) -> Array | None:
+    """The mildest change of columns that improves them, or None if they will do."""
+    if not x.size:
+        return None
+    reach = np.maximum(x.max(axis=0), -x.min(axis=0))
+    if 0 < reach.min() < 1e-2:
+        return np.diag(1 / reach)
+    sizes = _lengths(x.T)
+    spectrum = np.linalg.eigvalsh(x.T @ x / sizes / sizes.T)
+    if spectrum[0] * _MOST_CONDITION**2 > spectrum[-1]:
+        return None
+    solution = solve(upper_factor(np.pad(x, ((0, 0), (0, 1)))))
+    return solution.root if solution.rank == len(reach) else np.eye(len(reach))[:, solution.kept]
+
+
 class _Programme:
     """The constraints that each row's own class scores no less than any rival.
 
@@ -119,20 +154,7 @@ class _Programme:
     """
 
     def __init__(self, x: Array, classes: Array, count: int) -> None:
-        x, self.basis = _standardised(x)
-        x /= _lengths(x)
-        self.noise = np.zeros((len(x), 1))
-        sizes = _lengths(x.T)
-        spectrum = np.linalg.eigvalsh(x.T @ x / sizes / sizes.T)
-        if len(spectrum) and spectrum[0] * _MOST_CONDITION**2 <= spectrum[-1]:
-            solution = solve(upper_factor(np.pad(x, ((0, 0), (0, 1)))))
-            root = np.eye(x.shape[1])[:, solution.kept]
-            scaled = solution.r / sizes[solution.kept].T
-            if solution.rank and np.linalg.cond(scaled) > _MOST_CONDITION:
-                root = solution.root
-            rounding, x = 4 * EPSILON * (np.abs(x) @ np.abs(root).sum(axis=1))[:, None], x @ root
-            lengths = _lengths(x)
-            x, self.noise, self.basis = x / lengths, rounding / lengths, self.basis @ root
+        x, self.basis, self.noise = _conditioned(x)
         self.x, self.classes, self.count, self.width = x, classes, count, x.shape[1]
         self.active = np.zeros((len(x), count), dtype=bool)
         # Equal rows get equal keys, so that a thousand copies of one do not crowd out the rest.
@@ -158,6 +180,11 @@ class _Programme:
             row, rival = np.divmod(chosen, self.count)
             distinct = np.unique(self.keys[row] + np.e * rival, return_index=True)[1]
             self.active[row[distinct], rival[distinct]] = True
+
+    def least_gain(self) -> Array:
+        """The margins that rounding cannot explain, be it a row's own or that of a constraint."""
+        slack = self.noise[self.active.any(axis=1)].max(initial=0.0)
+        return np.asarray(np.maximum(100 * self.noise, max(_STRICT, 100 * slack)))
 
     def _solve(self, gain: Array) -> Array:
         from scipy import optimize, sparse

@@ -78,6 +78,10 @@ class Columns:
             np.multiply(columns[one], columns[other], out=product)
         return matrix
 
+    def as_written(self, block: Block) -> Array:
+        """The linear columns without their centring, as rows."""
+        return np.asarray(self.linear.matrix(block).full() + self.centre).T
+
     def basis(self, rows: Rows) -> Solution:
         """The aliasing of the columns, and a `root` that makes them orthonormal."""
         factor = triangle(

@@ -10,7 +10,7 @@ from statreg.errors import FitError, FormulaError, check_memory
 from statreg.frame.rows import Block, Rows
 from statreg.models.multinom.columns import Columns
 from statreg.models.multinom.likelihood import Logit, class_targets, probabilities, with_reference
-from statreg.models.multinom.rank_one import best_rank_one
+from statreg.models.multinom.rank_one import Guide, best_rank_one
 from statreg.models.multinom.scores import LinearScores, Scores
 from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.descent import Descent
@@ -46,12 +46,12 @@ class Problem:
     columns: Columns
     rank_one: bool
 
-    def solve(self, method: str, delta: float) -> Estimate:
+    def solve(self, method: str, delta: float, guide: Guide | None = None) -> Estimate:
         logit, overlap = self._logit(self.columns.linear if self.rank_one else self.columns), None
         if method != "hidden":
             logit, run, overlap = self._maximise(logit)
             if self.rank_one and not overlap.separated:
-                best = best_rank_one(self.rows, logit, run.point)
+                best = best_rank_one(self.rows, logit, run.point, guide)
                 # No linear programme decides this form: a finite maximum must show itself.
                 overlap = overlap if self._proves_overlap(*best) else self._full_overlap()
                 logit, run = (logit, run) if overlap.separated else best
@@ -62,7 +62,7 @@ class Problem:
         logit = replace(logit, targets=class_targets(len(self.classes), delta))
         run = logit.descend(self.rows, logit.start(self.rows), 500)
         if self.rank_one:
-            logit, run = best_rank_one(self.rows, logit, run.point)
+            logit, run = best_rank_one(self.rows, logit, run.point, guide)
         return self._estimate(logit, run, "hidden", overlap)
 
     def overlap(self) -> Overlap:
@@ -131,7 +131,7 @@ class Problem:
             form = logit.form
             assert isinstance(form, LinearScores)
             ahead = run.point + 40 * run.local.step
-            trial = logit.local(self.rows, ahead, run.local.state)
+            trial = logit.borrowing(self.rows, ahead, run.local.state)
             hurried = trial is not None and trial.value <= run.local.value
             coef = (ahead if hurried else run.point).reshape(-1, form.width)
 
@@ -162,10 +162,13 @@ class Problem:
                 "The coefficients did not converge. Use fewer terms, "
                 + ("or method='hidden'." if method == "ml" else "or a smaller delta=.")
             )
-        shape = len(self.classes) - 1, logit.form.width
-        root = invert_triangle(run.local.r).reshape(*shape, -1)
-        objective = (run.local.decrement - run.local.value) / 2
-        return Estimate(logit.form, run.point.reshape(shape), root, objective, method, overlap)
+        local, shape = run.local, (len(self.classes) - 1, logit.form.width)
+        if local.decrement > 1e-18 * local.value:  # The last step would show in the covariance.
+            local = logit.local(self.rows, run.point) or local
+        root = invert_triangle(local.r).reshape(*shape, -1)
+        return Estimate(
+            logit.form, run.point.reshape(shape), root, -local.value / 2, method, overlap
+        )
 
 
 def _least_weight(block: Block) -> float:

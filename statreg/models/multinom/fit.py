@@ -23,6 +23,7 @@ from statreg.models.multinom.columns import Columns, lay_out_columns
 from statreg.models.multinom.estimation import Problem
 from statreg.models.multinom.likelihood import probabilities
 from statreg.models.multinom.prediction import Predictions
+from statreg.models.multinom.rank_one import Guide
 from statreg.models.multinom.scores import RankOneScores
 from statreg.models.pca import PcaFit
 from statreg.numerics.arrays import Array
@@ -48,19 +49,25 @@ class MultinomialFit(Predictions, Likelihood, Model):
         reference: int,
         columns: Columns,
         method: str,
+        guide: Guide | None = None,
     ) -> Self:
         rank_one = request.options["quadratic"] == "rank1" and bool(columns.curved)
         if request.options["quadratic"] == "rank1" and not rank_one:
             columns = columns.linear
         problem = Problem(rows, classes, reference, columns, rank_one)
-        return cls(request, rows, problem, problem.solve(method, float(request.options["delta"])))
+        estimate = problem.solve(method, float(request.options["delta"]), guide)
+        return cls(request, rows, problem, estimate)
 
     def refit(self, rows: Rows) -> Self:
-        """A hidden model stays one. Under the same design, the components stay as they are."""
-        same = rows.design is self.rows.design
-        columns = self.problem.columns if same else lay_out_columns(self.request, rows)
+        """A hidden model stays one. Under the same design, so do the components and the signs."""
+        (form, coef), columns, guide = self.estimate[:2], self.problem.columns, None
+        if rows.design is not self.rows.design:
+            columns = lay_out_columns(self.request, rows)
+        elif isinstance(form, RankOneScores):
+            guide = Guide(form.signs, form.whitening @ coef[:, form.basis.rank :].T)
         method = "hidden" if self.method == "hidden" else self.request.options["method"]
-        return self.of(self.request, rows, self.classes, self.problem.reference, columns, method)
+        reference = self.problem.reference
+        return self.of(self.request, rows, self.classes, reference, columns, method, guide)
 
     def nests(self, other: "MultinomialFit") -> bool:
         """Whether a fit of fewer terms is a special case of this one, as a test between them needs.
@@ -143,6 +150,16 @@ class MultinomialFit(Predictions, Likelihood, Model):
     @property
     def estimates(self) -> Estimates:
         return self._reported[1]
+
+    def class_gradients(self, block: Block) -> Array:
+        """The derivatives of the probabilities in `estimates`: classes by rows by coefficients."""
+        shares, count = self.class_probabilities(block), len(self.classes)
+        slopes = self.estimate.form.reported_slopes(
+            block, self.estimates.coef.reshape(count - 1, -1)
+        )
+        by_score = shares[:, None] * (np.eye(count)[:, :, None] - shares)
+        by_score = np.delete(by_score, self.problem.reference, axis=1)
+        return np.asarray(by_score[:, :, None] * slopes).reshape(count, -1, block.n).swapaxes(1, 2)
 
     @property
     def term_test(self) -> TermTest:

@@ -14,6 +14,8 @@ from statreg.numerics.arrays import Array
 from statreg.numerics.descent import Descent, Local, descend
 from statreg.numerics.triangle import add_each
 
+_RUN = 2048
+
 
 def with_reference(scores: Array, reference: int) -> Array:
     """From a row for each class but the reference, a row for each class."""
@@ -73,71 +75,92 @@ class Logit:
             errors *= block.weights
         return -2 * float(np.vdot(targets, logs)), errors, shares
 
-    def local(self, rows: Rows, point: Array, held: Array | None = None) -> Local | None:
-        """The objective near a point. With an information matrix `held`, far cheaper."""
-        width, size = self.form.width, self.size
-        coef = point.reshape(-1, width)
+    def local(self, rows: Rows, point: Array) -> Local | None:
+        """The objective near a point."""
+        coef = point.reshape(-1, self.form.width)
 
         def sums(block: Block) -> tuple[Any, ...]:
             scores, z, bent, signs = self.form.tangent(block, coef)
             deviance, errors, shares = self.errors(block, scores)
             score = z @ errors[:, :, None]
-            if held is not None:
-                return deviance, score
-            if block.weights is not None:
-                z = z * np.sqrt(block.weights)
-            spread = shares[:, None] * z
-            flat = spread.reshape(size, block.n)
-            outer = flat @ flat.T
-            # Taking these blocks as a difference would drown them where a probability is near 1.
-            spread *= 1 - shares[:, None]
-            own = (spread @ z.swapaxes(-1, -2)).reshape(-1, width, width)
+            blocks = _information(z if block.weights is None else z * block.weights**0.5, shares)
             if bent is not None and signs is not None:
-                pulls = (2 * signs[:, None] * errors)[:, None] * bent
-                own[:, -len(bent) :, -len(bent) :] -= pulls @ bent.T
-            return deviance, score, outer, own
+                for place, pull in enumerate(2 * signs[:, None] * errors):
+                    blocks[place, place, -len(bent) :, -len(bent) :] -= (pull * bent) @ bent.T
+            return deviance, score, blocks
 
-        deviance, score, *second = rows.reduce(sums, add_each)
-        if held is not None:
-            return Local.from_information(deviance, score.ravel(), held)
-        information = -second[0]
-        for start, own in zip(range(0, size, width), second[1], strict=True):
-            information[start : start + width, start : start + width] = own
+        deviance, score, blocks = rows.reduce(sums, add_each)
+        information = blocks.swapaxes(1, 2).reshape(self.size, self.size)
         if not isinstance(self.form, LinearScores):
             information = _made_positive(information)
         return Local.from_information(deviance, score.ravel(), information)
 
+    def borrowing(self, rows: Rows, point: Array, information: Array) -> Local | None:
+        """As `local`, but far cheaper: the curvature is one found elsewhere. For linear scores."""
+        root = self.form.basis.root
+        working = root @ point.reshape(-1, self.form.width).T
+
+        def sums(block: Block) -> tuple[Any, ...]:
+            x = self.form.columns.matrix(block)
+            deviance, errors, _ = self.errors(block, x.times(working).T)
+            return deviance, np.array([x.transposed_times(one) for one in errors])
+
+        deviance, score = rows.reduce(sums, add_each)
+        return Local.from_information(deviance, (score @ root).ravel(), information)
+
     def descend(
-        self,
-        rows: Rows,
-        start: Array,
-        iterations: int,
-        tolerance: float = 1e-10,
-        held: Array | None = None,
+        self, rows: Rows, start: Array, iterations: int, tolerance: float = 1e-10
     ) -> Descent:
+        """Newton's method."""
+        objective = functools.partial(self.local, rows)
         run = descend(
-            lambda point: self.local(rows, point, held),
-            start,
-            tolerance=tolerance,
-            floor=self.unit,
-            most_iterations=iterations,
+            objective, start, tolerance=tolerance, floor=self.unit, most_iterations=iterations
         )
         if run is None:
             raise FitError("The likelihood overflows. Rescale the weights or the predictors.")
         return run
 
     def start(self, rows: Rows) -> Array:
-        """Zero or, for large data, a point near the estimate from a sample's curvature."""
-        zero, count = np.zeros(self.size), max(4000, 100 * self.size)
+        """Zero or, for large data, all but the estimate, reached with a sample's curvature."""
+        zero, count = np.zeros(self.size), max(3000, 40 * self.size)
         if rows.n <= 5 * count:
             return zero
         sample = rows.sample(count)
-        rough = self.descend(sample, zero, 12, 1e-3)
-        share = sample.n / rows.n
+        rough = self.descend(sample, zero, 12, 1e-2)
+        weakest = np.linalg.eigvalsh(rough.local.state)[0]
         # A sample can be separated although the whole is not; its estimate is then no guide.
-        if not rough.converged or np.linalg.eigvalsh(rough.local.state)[0] < 1e-4 * share:
+        if not rough.converged or weakest < 1e-4 * sample.n / rows.n:
             return zero
-        return self.descend(rows, rough.point, 3, 1e-3, rough.local.state / share).point
+        # One step on all the rows removes most of the sample's error. The curvature is then
+        # taken on more of them, so that each further step gains over a digit.
+        near = self.borrowing(rows, rough.point, rough.local.state * (rows.n / sample.n))
+        if near is None:
+            return zero
+        point, sample = rough.point + near.step, rows.sample(min(rows.n // 5, 12 * count))
+        local = self.local(sample, point)
+        if local is None:
+            return zero
+        information = local.state * (rows.n / sample.n)
+        objective = functools.partial(self.borrowing, rows, information=information)
+        run = descend(objective, point, tolerance=1e-9, most_iterations=10)
+        return run.point if run is not None and run.local.value <= near.value else rough.point
+
+
+def _information(z: Array, shares: Array) -> Array:
+    """A block for each pair of classes. Rows go in runs short enough to stay in cache."""
+    count, width = len(shares), z.shape[-2]
+    blocks = np.zeros((count, count, width, width))
+    for start in range(0, z.shape[-1], _RUN):
+        some, share = z[..., start : start + _RUN], shares[:, None, start : start + _RUN]
+        spread = share * some
+        for place in range(1, count):
+            blocks[place, :place] -= spread[place] @ spread[:place].swapaxes(1, 2)
+        # Taking these blocks as a difference would drown them where a probability is near 1.
+        spread *= 1 - share
+        blocks.reshape(-1, width, width)[:: count + 1] += spread @ some.swapaxes(-1, -2)
+    for place in range(1, count):
+        blocks[:place, place] = blocks[place, :place].swapaxes(1, 2)
+    return blocks
 
 
 def _made_positive(information: Array) -> Array:

@@ -60,10 +60,10 @@ class Predictions(Classifier):
         return estimates_of(form.basis, form.columns.names, 1.0, math.inf)
 
     def scores(self, block: Block) -> Array:
-        """The log odds against the reference; NaN where they depend on an aliased coefficient."""
+        """The log odds against the reference; NaN in new rows that aliasing leaves open."""
         form = self.estimate.form
         scores = form.scores(block, self.estimate.coef)
-        if self._aliasing is None:
+        if self._aliasing is None or not block.frame.padded:
             return scores
         return np.where(self._aliasing.estimable(form.columns.matrix(block).full()), scores, np.nan)
 

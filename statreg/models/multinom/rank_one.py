@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from statreg.errors import FitError
 from statreg.frame.rows import Block, Rows
 from statreg.models.multinom.likelihood import Logit
 from statreg.models.multinom.scores import LinearScores, RankOneScores
@@ -20,6 +21,13 @@ _SEARCH_ROWS = 4000
 _FINALISTS = 4
 
 
+class Guide(NamedTuple):
+    """The signs of a fit to like data, and its directions: working columns by classes."""
+
+    signs: Array
+    directions: Array
+
+
 class Candidate(NamedTuple):
     """A sign pattern, in `logit`, and where Newton's method went with it."""
 
@@ -31,14 +39,30 @@ class Candidate(NamedTuple):
         return self.run.local.value
 
 
-def best_rank_one(rows: Rows, linear: Logit, point: Array) -> Candidate:
-    """Search from the linear model's estimate, on a sample if the data are large."""
+def best_rank_one(rows: Rows, linear: Logit, point: Array, guide: Guide | None = None) -> Candidate:
+    """Search from the linear model's estimate, on a sample if the data are large.
+
+    A `guide` replaces the search: its signs are kept, and its directions are the start.
+    """
     search = _Search(rows, linear, point)
-    found = sorted(search.over_patterns(), key=lambda one: one.value)
-    found = [search.improved(one) for one in _distinct(found)[:2]] + found
-    finalists = _distinct(sorted(found, key=lambda one: one.value))[:_FINALISTS]
+    if guide is None:
+        found = sorted(search.over_patterns(), key=lambda one: one.value)
+        found += [search.improved(one) for one in _distinct(found)[:_FINALISTS]]
+        finalists = _distinct(sorted(found, key=lambda one: one.value))[:_FINALISTS]
+    else:
+        start = np.linalg.lstsq(search.form.whitening[1:], guide.directions[1:], rcond=0)[0].T
+        finalists = [search.climb(guide.signs, np.hstack([search.coef, start]))]
     polished = [Candidate(logit, logit.descend(rows, run.point, 200)) for logit, run in finalists]
-    return min(polished, key=lambda one: one.value)
+    logit, run = min(polished, key=lambda one: one.value)
+    # Only the square of d'x matters: turn d towards the guide, or make its largest entry positive.
+    coef, rank = run.point.reshape(len(search.coef), -1), linear.form.width
+    if guide is None:
+        d = (logit.form.columns.variables(True).map @ search.form.whitening)[1:] @ coef[:, rank:].T
+        leads = d[np.abs(d).argmax(axis=0), np.arange(len(coef))]
+    else:
+        leads = (start * coef[:, rank:]).sum(axis=1)
+    turned = np.hstack([coef[:, :rank], np.copysign(1.0, leads)[:, None] * coef[:, rank:]])
+    return Candidate(logit, logit.descend(rows, turned.ravel(), 200))
 
 
 def _distinct(ordered: list[Candidate]) -> list[Candidate]:
@@ -51,8 +75,10 @@ class _Search:
         form = linear.form
         assert isinstance(form, LinearScores)
         self.linear, self.coef = linear, point.reshape(-1, form.width)
-        self.rows = rows if rows.n <= 2 * _SEARCH_ROWS else rows.sample(_SEARCH_ROWS)
+        self.rows = rows.sample(rows.n if rows.n <= 2 * _SEARCH_ROWS else _SEARCH_ROWS)
         chosen = [0, *form.columns.curved]
+        if not np.isin(chosen, form.basis.kept).all():
+            raise FitError("A predictor of the rank-one model is aliased in these rows.")
         r = form.basis.r[:, np.searchsorted(form.basis.kept, chosen)]
         whitening = np.zeros((len(form.columns.names), len(chosen) - 1))
         whitening[chosen] = solve(upper_factor(np.pad(r, ((0, 0), (0, 1))))).root[:, 1:]
@@ -87,7 +113,7 @@ class _Search:
             steepest = self.directions[np.arange(count), :, np.where(signs > 0, -1, 0)]
             # The first start is so near the linear model that no result can be worse than it.
             starts = [1e-3 * self.spread * steepest, self.spread * steepest]
-            for start in [*starts, *self.drawn(max(16 // len(patterns), 1), count)]:
+            for start in [*starts, *self.drawn(max(32 // len(patterns), 2), count)]:
                 yield self.climb(signs, np.hstack([self.coef, start]))
 
     def improved(self, best: Candidate) -> Candidate:

@@ -28,13 +28,15 @@ def _measurement(response: Node, values: str) -> DataError:
 
 def refuse_continuous(request: Request) -> None:
     """Refuse a large numeric column at a glance, before each of its values becomes a level."""
-    response, table = request.terms.response, request.table
-    if table.n > _PROBE and isinstance(response, Name) and response.name in table:
+    response = request.terms.response
+    if not isinstance(response, Name) or request.options["subset"] is not None:
+        return
+    table = request.table.preview()
+    if table.n > _PROBE and response.name in table:
         column = table.column(response.name)
-        if isinstance(column, np.ndarray) and request.options["subset"] is None:
-            count = len(np.unique(column[:_PROBE]))
-            if count > _PROBE // 4:
-                raise _measurement(response, f"at least {count:,} distinct values")
+        count = len(np.unique(column[:_PROBE])) if isinstance(column, np.ndarray) else 0
+        if count > _PROBE // 4:
+            raise _measurement(response, f"at least {count:,} distinct values")
 
 
 def read_classes(request: Request, rows: Rows) -> tuple[str, ...]:
@@ -59,25 +61,29 @@ def read_classes(request: Request, rows: Rows) -> tuple[str, ...]:
 
 
 def _is_factor(request: Request, response: Node) -> bool:
-    return isinstance(Scope(request.table, request.env, Memory()).evaluate(response), Factor)
+    scope = Scope(request.table.preview(), request.env, Memory())
+    return isinstance(scope.evaluate(response), Factor)
 
 
 def class_values(request: Request, classes: tuple[str, ...]) -> tuple[list[Any], Any]:
     """The classes as the user's column holds them, and its dtype if that is categorical."""
-    response, table = request.terms.response, request.table
+    response, table = request.terms.response, request.table.preview()
     assert response is not None
-    sources = [name for name in dict.fromkeys(names_in(response)) if name in table]
-    if len(sources) == 1:
-        column = table.frame.iloc[:, table.names.index(sources[0])]
+    sources = [
+        table.frame.iloc[:, table.names.index(name)]
+        for name in dict.fromkeys(names_in(response))
+        if name in table
+    ]
+    for column in sources if len(sources) == 1 else ():
         declared = isinstance(column.dtype, pd.CategoricalDtype)
         held = column.cat.categories if declared else column.dropna().drop_duplicates()
-        values = {label(value): value for value in held.tolist()} if len(held) < 1e4 else {}
+        values = {label(value): value for value in held.tolist()[:_PROBE]}
         if all(one in values for one in classes):
             return [values[one] for one in classes], column.dtype if declared else None
-    if not _is_factor(request, response):
-        if classes == ("FALSE", "TRUE"):
-            return [False, True], None
+    if all(one.dtype.kind in "biuf" for one in sources) or not _is_factor(request, response):
+        if set(classes) == {"FALSE", "TRUE"}:
+            return [one == "TRUE" for one in classes], None
         numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
-        if numbers.notna().all():
+        if numbers.notna().all() and numbers.is_unique:
             return numbers.tolist(), None
     return list(classes), None

@@ -58,6 +58,11 @@ class LinearScores:
         names = variables.names + product_names(variables.names, variables.pairs)
         return Reading(names, coef @ jacobian.T, jacobian)
 
+    def reported_slopes(self, block: Block, values: Array) -> Array:
+        """As `Tangent.slopes`, but in the reported coefficients, whose `values` are by class."""
+        linear = self.columns.as_written(block)
+        return np.vstack([linear, *(linear[i] * linear[j] for i, j in self.columns.pairs)])
+
 
 @dataclass(frozen=True, eq=False)
 class RankOneScores:
@@ -101,11 +106,15 @@ class RankOneScores:
             doubled = np.append(1.0, np.full(width - 1, 2.0))
             value[:width] = linear @ own[:rank] + sign * d[0] * doubled * d
             jacobian[:width, rank:] = sign * doubled[:, None] * (np.outer(d, bent[0]) + d[0] * bent)
-            # Only the square of d'x matters, so the sign of d is a convention.
-            flip = np.copysign(1.0, d[curved][np.abs(d[curved]).argmax()])
-            value[width:], jacobian[width:, rank:] = flip * d[curved], flip * bent[curved]
+            value[width:], jacobian[width:, rank:] = d[curved], bent[curved]
         names = (*variables.names, *(f"d[{variables.names[one]}]" for one in curved))
         return Reading(names, values, jacobians)
+
+    def reported_slopes(self, block: Block, values: Array) -> Array:
+        linear = self.columns.as_written(block)
+        curved = linear[list(self.columns.curved)]
+        pulls = 2 * self.signs[:, None] * (values[:, len(linear) :] @ curved)
+        return np.array([np.vstack([linear, pull * curved]) for pull in pulls])
 
 
 Scores = LinearScores | RankOneScores
