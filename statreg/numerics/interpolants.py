@@ -20,8 +20,9 @@ Fitter = Callable[[Array], Array]
 # the root mean square miss of a patch.
 _PANEL_TOLERANCE = 0.04
 _PATCH_TOLERANCE = 0.04
+_STRAINED_TOLERANCE = 0.08  # Once the budget of direct fits is spent.
 _VARIANCE_TOLERANCE = 0.01
-_PATCH_DEGREE = {2: 6, 3: 6, 4: 5}
+_PATCH_DEGREE = {2: 8, 3: 7, 4: 5}
 _TRUSTED_LEVERAGE = 4.0
 _SLAB = 4096
 
@@ -212,7 +213,7 @@ def fit_patches(fitter: Fitter, x: Array, sigma: float, budget: float) -> tuple[
         misses[MEAN] /= sigma * np.sqrt(values[VARIANCE, vertices])
         errors = np.sqrt((misses**2).sum(axis=1) / (len(vertices) - (whitened**2).sum()))
         close = errors[MEAN] <= _PATCH_TOLERANCE and errors[1:].max() <= _VARIANCE_TOLERANCE
-        if close or (budget < size * len(waiting) and errors.max() < 0.25):
+        if close or (budget < size * len(waiting) and errors.max() < _STRAINED_TOLERANCE):
             nodes[place] = patch._replace(coefficients=coefficients)
             worst = max(worst, float(errors[MEAN]))
             continue

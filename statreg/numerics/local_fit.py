@@ -8,6 +8,7 @@ import numpy as np
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
 from statreg.numerics.monomials import monomials, product_places
+from statreg.numerics.neighbours import ball, distances, halves
 
 # The rows of the result of `local_fits`. With l the weights that give the fit from the responses:
 # the fit; l at the target over the weight there; the sum of l^2 over the weights; that of l^2.
@@ -15,9 +16,10 @@ MEAN, INFLUENCE, VARIANCE, SQUARES = range(4)
 
 _IN_CACHE = 48_000
 _LEAST_BATCH = 64
-# Cross-products are trusted while each pivot keeps this share of its diagonal entry.
-_SOUND_PIVOT = 1e-6
+# Cross-products are trusted while cancellation leaves this share of each pivot and of the result.
+_SOUND = 1e-6
 _ALIASED = 1e-10
+_PEAK = 2.0  # Of the tricube weights as they are computed; it cancels from the fits.
 
 
 class Piece(NamedTuple):
@@ -29,74 +31,13 @@ class Piece(NamedTuple):
     influence: Array | float
 
 
-def distances(targets: Array, x: Array) -> Array:
-    """From each target, by row, to each point."""
-    if len(x) == 1:
-        found: Array = x[0] - targets[0][:, None]
-        return np.abs(found, out=found)
-    from scipy.spatial.distance import cdist
-
-    found = cdist(targets.T, x.T)
-    return found
-
-
-def halves(x: Array) -> tuple[Array, Array]:
-    """The places of the points on each side of the median of their widest coordinate."""
-    order = x[np.ptp(x, axis=1).argmax()].argsort()
-    return order[: len(order) // 2], order[len(order) // 2 :]
-
-
-def _ball(targets: Array) -> tuple[Array, Array]:
-    """The middle of some targets, and how far each is from it."""
-    centre = targets.mean(axis=1, keepdims=True)
-    return centre, distances(centre, targets)[0]
-
-
-def line_radii(x: Array, count: int, targets: Array) -> Array:
-    """The distance from each target to the `count`-th nearest of the sorted values `x`."""
-    if len(targets) * 64 < len(x) - count > 50_000:
-        first = np.zeros(len(targets), dtype=np.intp)
-        for step in 2 ** np.arange((len(x) - count).bit_length())[::-1]:
-            trial = np.minimum(first + step, len(x) - count)
-            first = np.where(x[trial - 1] + x[trial - 1 + count] < 2 * targets, trial, first)
-    else:
-        first = (x[: len(x) - count] + x[count:]).searchsorted(2 * targets)
-    found: Array = np.maximum(targets - x[first], x[first + (count - 1)] - targets)
-    return found
-
-
-def space_radii(x: Array, count: int, targets: Array) -> Array:
-    """The distance from each target to its `count`-th nearest point."""
-    total = targets.shape[1]
-    if total > 8:
-        # No radius differs from the centre's by more than the distance between the two.
-        centre, offsets = _ball(targets)
-        away = distances(centre, x)[0]
-        radius, slack = np.partition(away, count - 1)[count - 1], 2.000001 * offsets.max()
-        inside = away < radius * (1 - 1e-12) - slack
-        unsure = ~inside & (away <= radius * (1 + 1e-12) + slack)
-        if np.count_nonzero(unsure) < 0.8 * len(away):
-            x, count = x[:, unsure], count - int(np.count_nonzero(inside))
-    found = np.empty(total)
-    if total > 32 and total * x.shape[1] > 4 * _IN_CACHE:
-        for half in halves(targets):
-            found[half] = space_radii(x, count, targets[:, half])
-        return found
-    x, step = np.asfortranarray(x), max(4 * _IN_CACHE // x.shape[1], 1)
-    for start in range(0, total, step):
-        away = distances(targets[:, start : start + step], x)
-        away.partition(count - 1, axis=1)
-        found[start : start + step] = away[:, count - 1]
-    return found
-
-
 def _tricube(targets: Array, radii: Array, x: Array) -> Array:
     scaled = distances(targets, x)
     scaled *= (1 / radii)[:, None]
     weights = scaled * scaled
     weights *= scaled
     np.subtract(1.0, weights, out=scaled)
-    np.abs(scaled, out=weights)  # Adding this clips at zero, at twice the scale, which cancels.
+    np.abs(scaled, out=weights)  # Adding this clips at zero, and is quicker than a maximum.
     weights += scaled
     weights *= scaled
     weights *= scaled
@@ -113,35 +54,81 @@ def _solve_each(gram: Array, right: Array) -> tuple[Array, Array]:
         row = both[step, step + 1 :] / pivots[step]
         both[:, step + 1 :] -= both[:, step, None] * row
         both[step, step + 1 :] = row
-    sound: Array = pivots > _SOUND_PIVOT * gram.diagonal().T
-    return both[:, size], np.logical_and.reduce(sound)
+    solved, diagonal = both[:, size], gram.diagonal().T
+    parts, whole = (solved * solved * diagonal).sum(axis=0), (solved * right).sum(axis=0)
+    return solved, (pivots > _SOUND * diagonal).all(axis=0) & (whole > _SOUND * parts)
 
 
-def _orthogonalised(
-    x: Array, mass: Array, targets: Array, radii: Array, degree: int
-) -> tuple[Array, Array]:
-    """Smoother rows by Gram-Schmidt about each target. A term that adds nothing is left out."""
-    kernel = _tricube(targets, radii, x) / 2
+def _orthonormalise(basis: Array) -> Array:
+    """Gram-Schmidt on each stack of rows, in place; returns the matrices that do the same.
+
+    A row that the earlier ones explain becomes zero, so a local fit drops its highest terms.
+    """
+    transform = np.tile(np.eye(basis.shape[1]), (len(basis), 1, 1))
+    for term in range(basis.shape[1]):
+        row, earlier = basis[:, term], basis[:, :term]
+        before = np.einsum("tk,tk->t", row, row)
+        for _ in range(2 if term else 0):
+            overlap = (earlier @ row[..., None]).transpose(0, 2, 1)
+            row -= (overlap @ earlier)[:, 0]
+            transform[:, term] -= (overlap @ transform[:, :term])[:, 0]
+        after = np.einsum("tk,tk->t", row, row)
+        scale = np.where(after > _ALIASED**2 * before, after, np.inf)[:, None] ** -0.5
+        row *= scale
+        transform[:, term] *= scale
+    return transform
+
+
+def _alone(x: Array, mass: Array, targets: Array, radii: Array, degree: int) -> tuple[Array, Array]:
+    """Smoother rows and influences, from polynomials orthogonal about each target."""
+    kernel = _tricube(targets, radii, x)
     kernel[kernel < 1e-36] = 0.0  # On the rim, but for rounding.
     empty = ~kernel.any(axis=1)
     kernel[empty] = distances(targets[:, empty], x) <= radii[empty, None] * (1 + 1e-9)
     roots = np.sqrt(kernel * mass)
     local = np.where(kernel > 0, (x[:, None] - targets[..., None]) / radii[:, None], 0.0)
     basis = (monomials(local, degree) * roots).transpose(1, 0, 2)
-    at_target = np.zeros(basis.shape[:2])
-    at_target[:, 0] = 1.0
-    for term in range(basis.shape[1]):
-        column, earlier = basis[:, term], basis[:, :term]
-        before = np.einsum("tk,tk->t", column, column)
-        for _ in range(2 if term else 0):
-            overlap = (earlier @ column[..., None])[..., 0]
-            column -= (overlap[:, None] @ earlier)[:, 0]
-            at_target[:, term] -= (overlap * at_target[:, :term]).sum(axis=1)
-        after = np.einsum("tk,tk->t", column, column)
-        scale = np.where(after > _ALIASED**2 * before, after, np.inf) ** -0.5
-        column *= scale[:, None]
-        at_target[:, term] *= scale
-    return (at_target[:, None] @ basis)[:, 0] * roots / mass, (at_target**2).sum(axis=1)
+    own = _orthonormalise(basis)[..., 0]
+    return (own[:, None] @ basis)[:, 0] * roots / mass, _PEAK * (own * own).sum(axis=1)
+
+
+def _together(
+    x: Array, mass: Array, targets: Array, radii: Array, degree: int, orthogonal: bool
+) -> tuple[list[tuple[slice, Array]], Array, Array]:
+    """Smoother rows in slabs, influences, and which targets they are sound for.
+
+    The targets share a basis, so that one matrix product gives all their cross-products. It is the
+    monomials about their middle, made `orthogonal` under their summed weights if need be.
+    """
+    places = product_places(len(x), degree)
+    origin = targets.sum(axis=1, keepdims=True) / len(radii)
+    step = max(_IN_CACHE // len(radii), 256)
+    slabs = [slice(start, start + step) for start in range(0, len(mass), step)]
+    kernels = [_tricube(targets, radii, x[:, some]) for some in slabs]
+    own, terms, gram = monomials(targets - origin, degree), [], np.zeros(())
+    if orthogonal:
+        basis = monomials(x - origin, degree)
+        roots = np.sqrt(np.concatenate([kernel.sum(axis=0) for kernel in kernels]) * mass)
+        transform = _orthonormalise((basis * roots)[None])[0]
+        transform = transform[transform.any(axis=1) | (np.arange(len(own)) == 0)]
+        own, terms = transform @ own, [transform @ basis[:, some] for some in slabs]
+        first, second = np.triu_indices(len(own))
+        places = np.empty((len(own), len(own)), dtype=np.intp)
+        places[first, second] = places[second, first] = np.arange(len(first))
+    for place, (some, kernel) in enumerate(zip(slabs, kernels, strict=True)):
+        if orthogonal:
+            products = terms[place][first] * terms[place][second]
+        else:
+            products = monomials(x[:, some] - origin, 2 * degree)
+            terms.append(products[: len(own)].copy())
+        products *= mass[some]
+        gram = gram + products @ kernel.T
+    solved, sound = _solve_each(gram[places], own)
+    if not sound.all():
+        solved[:, ~sound] = 0.0
+    for kernel, basis in zip(kernels, terms, strict=True):
+        kernel *= solved.T @ basis
+    return list(zip(slabs, kernels, strict=True)), _PEAK * (solved * own).sum(axis=0), sound
 
 
 def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
@@ -150,7 +137,7 @@ def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
         reach = radii * (1 + 1e-9)
         low = x[0].searchsorted((targets[0] - reach).min(), "left")
         return np.arange(low, x[0].searchsorted((targets[0] + reach).max(), "right"))
-    centre, offsets = _ball(targets)
+    centre, offsets = ball(targets)
     found: Array = near[distances(centre, x[:, near])[0] <= (offsets + radii).max() * (1 + 1e-9)]
     return found
 
@@ -158,51 +145,30 @@ def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
 def pieces(points: Points, targets: Array, radii: Array, degree: int) -> Iterator[Piece]:
     """The smoother matrix, in blocks. With one predictor the points must be sorted.
 
-    Neighbouring targets share an origin, so that one product gives all their cross-products.
-    Those for which it is too far away try again in smaller groups, and at last on their own.
+    Neighbouring targets are fitted together. Those for which that is ill conditioned try again
+    with a better basis and in smaller groups, and at last alone.
     """
-    places = product_places(len(targets), degree)
-    waiting = [(np.arange(len(radii)), np.arange(len(points.y)), False)]
+    waiting = [(np.arange(len(radii)), np.arange(len(points.y)), 0)]
     while waiting:
-        chosen, near, failed = waiting.pop()
+        chosen, near, failures = waiting.pop()
         at, reach = targets.take(chosen, axis=1), radii[chosen]
-        if failed or len(chosen) * len(near) > _IN_CACHE:
+        if failures or len(chosen) * len(near) > _IN_CACHE:
             near = _within_reach(points.x, near, at, reach)
         size = len(chosen) * len(near)
+        alone = failures > 0 and (len(chosen) < 4 or size < _IN_CACHE // 8)
         batch = _LEAST_BATCH * len(at) if len(near) < 200_000 else _LEAST_BATCH
-        if (failed and len(chosen) > 16) or (size > _IN_CACHE and len(chosen) > batch):
-            waiting += [(chosen[half], near, False) for half in halves(at)]
+        if not alone and (failures > 1 or (size > _IN_CACHE and len(chosen) > batch)):
+            waiting += [(chosen[half], near, min(failures, 1)) for half in halves(at)]
             continue
         x, mass = points.x.take(near, axis=1), points.mass[near]
-        if failed:
-            step = max(_IN_CACHE // len(near), 1)
-            for start in range(0, len(chosen), step):
-                some = slice(start, start + step)
-                found = _orthogonalised(x, mass, at[:, some], reach[some], degree)
-                yield Piece(chosen[some], near, *found)
+        if alone:
+            yield Piece(chosen, near, *_alone(x, mass, at, reach, degree))
             continue
-        origin = at.sum(axis=1, keepdims=True) / len(chosen)
-        step = max(_IN_CACHE // len(chosen), 256)
-        slabs, moments = [], np.zeros(())
-        for start in range(0, len(near), step):
-            some = slice(start, start + step)
-            kernel = _tricube(at, reach, x[:, some])
-            terms = monomials(x[:, some] - origin, 2 * degree)
-            moments = moments + (terms * mass[some]) @ kernel.T
-            slabs.append((near[some], kernel, terms[: len(places)].copy()))
-        if not slabs:
-            waiting.append((chosen, np.arange(len(points.y)), True))
-            continue
-        own = monomials(at - origin, degree)
-        solved, sound = _solve_each(moments[places], own)
+        slabs, influence, sound = _together(x, mass, at, reach, degree, failures > 0)
         if not sound.all():
-            solved[:, ~sound] = 0.0
-            waiting.append((chosen[~sound], near, True))
-        influence: Array | float = 2 * (solved * own).sum(axis=0)
-        for columns, kernel, terms in slabs:
-            kernel *= solved.T @ terms
-            yield Piece(chosen, columns, kernel, influence)
-            influence = 0.0
+            waiting.append((chosen[~sound], near, failures + 1))
+        for some, values in slabs:
+            yield Piece(chosen, near[some], values, 0.0 if some.start else influence)
 
 
 def local_fits(points: Points, targets: Array, radii: Array, degree: int) -> Array:

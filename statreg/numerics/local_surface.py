@@ -15,14 +15,15 @@ from statreg.numerics.condense import (
     run_starts,
 )
 from statreg.numerics.interpolants import Panels, Patches, cut, fit_panels, fit_patches
-from statreg.numerics.local_fit import MEAN, line_radii, local_fits, pieces, space_radii
+from statreg.numerics.local_fit import MEAN, local_fits, pieces
+from statreg.numerics.neighbours import line_radii, space_radii
 
 # By the number of predictors: the most distinct points that are all fitted directly, and the
 # number of cells into which a neighbourhood is condensed beyond that.
 _DIRECT_POINTS = {1: 1000, 2: 3000, 3: 3000, 4: 3000}
-_CELLS = {1: 64, 2: 768, 3: 3000, 4: 6000}
+_CELLS = {1: 64, 2: 400, 3: 2000, 4: 5000}
 _DIRECT_NEIGHBOURS = 200
-_SMALLEST_CELL = 32
+_SMALLEST_CELL = {2: 12, 3: 20, 4: 30}
 
 
 def neighbour_count(span: float, n: int) -> int:
@@ -111,7 +112,7 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
     if distinct.shape[1] <= _DIRECT_POINTS[len(rows.x)] or few_neighbours:
         return surface, surface.direct(distinct)[:, places]
     surface = replace(surface, points=_condensed_space(surface))
-    budget = 3000 * len(rows.x) / min(span, 1.0)
+    budget = 2000 * len(rows.x) / min(span, 1.0)
     patches, known = fit_patches(surface.direct, distinct, _pilot_sigma(surface, rows), budget)
     surface, found = replace(surface, interpolant=patches), patches.at(distinct)
     return surface, surface._completed(np.where(np.isnan(found), known, found), distinct)[:, places]
@@ -152,15 +153,15 @@ def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
 def _condensed_space(surface: Surface) -> Points:
     """The points, with each cell that is crowded and small beside its neighbourhood condensed."""
     points, span = surface.points, min(surface.span, 1.0)
-    most = len(points.y) * span / _CELLS[len(points.x)]
-    if most < _SMALLEST_CELL:
+    most, least = len(points.y) * span / _CELLS[len(points.x)], _SMALLEST_CELL[len(points.x)]
+    if most < least:
         return points
     sample = np.asfortranarray(surface.x[:, scattered(surface.x.shape[1], int(200 / span))])
     rough = replace(surface, x=sample)
     waiting, cells, loose = [np.arange(len(points.y))], [], [np.arange(0)]
     while waiting:
         members = waiting.pop()
-        if len(members) < _SMALLEST_CELL:
+        if len(members) < least:
             loose.append(members)
             continue
         x = points.x.take(members, axis=1)

@@ -16,6 +16,22 @@ _BAND_PLACE = 4 * _ROW + (_COLUMN - _ROW)
 _BLOCK_PLACE = 4 * np.minimum(*np.indices((4, 4))) + np.abs(np.subtract(*np.indices((4, 4))))
 _TWICE_OFF_DIAGONAL = np.array([1.0, 2.0, 2.0, 2.0])
 _SLAB = 16384
+# In the equation for the inverse's entry `lag` right of the diagonal, the multiplier `step` below
+# the diagonal goes with the unknown that is `offset` places later.
+_RECURRENCE = np.array(
+    [
+        [
+            offset == 4 * min(step, lag) + abs(step - lag) - lag
+            for lag in range(4)
+            for offset in range(10)
+        ]
+        for step in (1, 2, 3)
+    ],
+    dtype=float,
+)
+# Which power of u each entry of a piece's covariance multiplies in the variance.
+_POWER_OF_PAIR = (np.add(*np.indices((4, 4))).ravel() == np.arange(7)[:, None]).astype(float)
+_FALLING = np.array([[math.perm(power, order) for power in range(4)] for order in range(3)], float)
 
 
 class Spline(NamedTuple):
@@ -32,11 +48,8 @@ class Spline(NamedTuple):
     covariances: Array
 
     def _variances(self, derivative: int) -> Array:
-        found = np.zeros((7 - 2 * derivative, len(self.widths)))
-        factors = _falling(derivative)
-        kept = self.covariances[derivative:, derivative:] * (factors[:, None] * factors)[..., None]
-        for power, row in enumerate(kept):
-            found[power : power + len(row)] += row
+        factors = (_FALLING[derivative, :, None] * _FALLING[derivative]).ravel()
+        found: Array = _POWER_OF_PAIR[2 * derivative :] * factors @ self.covariances.reshape(16, -1)
         return found
 
     def at(self, x: Array, derivative: int = 0, variance: bool = False) -> Array:
@@ -46,7 +59,7 @@ class Spline(NamedTuple):
         if variance:
             table = self._variances(derivative)
         else:
-            table = self.polynomials[derivative:] * _falling(derivative)[:, None]
+            table = (self.polynomials * _FALLING[derivative, :, None])[derivative:]
         found = _horner(table.take(piece, axis=1), (x - self.origins[piece]) / widths)
         return found / widths ** (derivative * (1 + variance)) if derivative else found
 
@@ -68,10 +81,6 @@ class Spline(NamedTuple):
         return found
 
 
-def _falling(derivative: int) -> Array:
-    return np.array([math.perm(power, derivative) for power in range(derivative, 4)], dtype=float)
-
-
 def _horner(coefficients: Array, u: Array) -> Array:
     found: Array = coefficients[-1] * u
     for row in coefficients[-2:0:-1]:
@@ -87,14 +96,10 @@ def _inverse_band(factor: Array) -> Array:
     Each entry of the band is a combination of three later ones, so that together they solve a
     banded triangular system, and no loop in Python is needed.
     """
-    multipliers = (factor[:, 1:] / factor[:, :1]).T
-    system = np.zeros((len(factor), 4, 10))
-    for lag in range(4):
-        for step in (1, 2, 3):
-            offset = 4 * min(step, lag) + abs(step - lag) - lag
-            system[:, lag, offset] = multipliers[step - 1]
+    inverse = 1 / factor[:, 0]
+    system = (factor.T[1:] * inverse).T @ _RECURRENCE
     right = np.zeros(factor.shape)
-    right[:, 0] = 1 / (factor[:, 0] * factor[:, 0])
+    right[:, 0] = inverse * inverse
     band: Array = blas.dtbsv(
         9, system.reshape(-1, 10).T, right.ravel(), lower=1, trans=1, diag=1, overwrite_x=1
     )
@@ -123,7 +128,7 @@ class Basis:
         self._lay_pieces()
         starts = places[:-1]
         counts = places[1:] - starts
-        counts[-1] += 1
+        counts[-1] += len(x) - places[-1]
         piece = np.arange(len(starts)).repeat(counts)
         u = (x - self.knots[piece]) / self.widths[piece + 1]
         self.design = _horner(self.shapes[..., 1:-1].repeat(counts, axis=2), u)

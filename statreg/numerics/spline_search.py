@@ -13,20 +13,25 @@ import numpy as np
 
 from statreg.errors import FitError
 from statreg.numerics.arrays import Array
-from statreg.numerics.condense import Points, condense_line, pool_ties
+from statreg.numerics.condense import Points, condense_line, pool_ties, run_starts
 from statreg.numerics.spline_basis import Basis, Spline
 
 # Knots to a bandwidth: enough for a fit, enough to compare fits, and the most before rounding.
 _FINE, _COARSE, _CROWDED = 32, 3, 400
 _LEAST_CELLS, _CELLS_PER_BANDWIDTH = 4096, 8
 _STRAIGHT = 0.02  # The detail at which the fit is a line, to about 1e-9.
-_GRID_STEP = 0.5
+_FINEST = 1e15
+_TIED = 1e-7  # In interquartile ranges: values this close share a knot.
+_GRID_STEP, _BATCH = 0.5, 6
 _DETAIL_PER_DF = math.sqrt(8)
 _BRACKET = np.linspace(-1, 1, 7)
+_BETWEEN = np.array([1, 2, 4, 5])
+_SIXTH_DIFFERENCE = np.array([1.0, -6, 15, -20, 15, -6, 1])
 _FINE_BRACKET = np.linspace(-1, 1, 601)
 _TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 7) @ np.linalg.inv(np.vander(_BRACKET))
 
-Score = Callable[[Basis, Array], Array]
+# The score and the degrees of freedom for each penalty.
+Score = Callable[[Basis, Array], tuple[Array, Array]]
 
 
 def _ruler(points: Points) -> Array:
@@ -62,10 +67,18 @@ class SplineProblem:
         self.points = self.nodes = pool_ties(rows)
         self.ruler = self.node_ruler = _ruler(self.points)
         self.length = float(self.ruler[-1])
+        x = self.points.x[0]
+        self.tie = _TIED * float(x[-1 - len(x) // 4] - x[len(x) // 4])
+        self.most_df = len(self._apart(x))
+        self.rounding = 1e-28 * float(rows.mass[0])  # Scores below this are all alike.
         self.cells = 0.0
         self.within = 0.0
         self.basis: Basis | None = None
         self.resolution = self.crowding = 0.0
+
+    def _apart(self, x: Array) -> Array:
+        """The places of values that count as distinct. The shift keeps round ones off the cuts."""
+        return run_starts(np.floor((x - self.points.x[0, len(self.ruler) // 2]) / self.tie + 0.382))
 
     def penalties(self, details: Array) -> Array:
         return (self.length / details) ** 4
@@ -92,12 +105,14 @@ class SplineProblem:
         self._condense(most)
         wanted = per_bandwidth * most
         if self.basis is None or self.resolution < wanted or self.crowding > _CROWDED * least:
-            if wanted < 1e15:
+            if wanted < _FINEST:
                 places = _thinned(self.node_ruler, self.length / wanted)
             else:
                 places = np.arange(len(self.node_ruler))
-            self.basis = Basis(self.nodes, places)
             self.resolution = math.inf if len(places) == len(self.node_ruler) else wanted
+            if self.most_df < len(self.ruler):
+                places = places[self._apart(self.nodes.x[0, places])]
+            self.basis = Basis(self.nodes, places)
             marks = self.node_ruler[places]
             narrowest = (marks[3:] - marks[:-3]).min(initial=self.length)
             self.crowding = max(len(places), self.length / max(narrowest, 1e-300))
@@ -109,7 +124,7 @@ class SplineProblem:
 
     def detail_for_df(self, df: float) -> float:
         """The detail at which the smoother matrix has the trace `df`."""
-        most = len(self.ruler)
+        most = self.most_df
         if df >= most or df <= 2 + 1e-8:
             return math.inf if df >= most else _STRAIGHT
 
@@ -123,18 +138,18 @@ class SplineProblem:
             detail = math.exp(guess)
             basis = self.basis_for(detail, detail, _FINE * (2 if self.basis is None else 1))
             edf = float(basis.edf(basis.solve(self.penalties(np.array([detail]))))[0])
-            if abs(edf - df) <= 1e-9 * df or high - low < 1e-9:
+            if abs(edf - df) <= (1e-9 if high - low > 1e-9 else 1e-4) * df:
                 return detail
             miss = odds(edf) - odds(df)
             low, high = (low, guess) if miss > 0 else (guess, high)
             if last is not None:
-                slope = max((miss - last[1]) / (guess - last[0]), 1e-3)
+                slope = max((miss - last[1]) / (guess - last[0] or 1.0), 1e-3)
             last, guess = (guess, miss), guess - max(min(miss / slope, 3.0), -3.0)
             if not low < guess < high:
                 guess = (low + high) / 2 if high < math.inf else low + 1
         raise FitError(f"No penalty gives df={df:g}: some values of x are too close to tell apart.")
 
-    def gcv(self, basis: Basis, penalties: Array) -> Array:
+    def gcv(self, basis: Basis, penalties: Array) -> tuple[Array, Array]:
         """Generalised cross-validation: n RSS / (n - edf)^2."""
         rows, solutions = self.rows, basis.solve(penalties)
         if math.isnan(self.within):
@@ -145,11 +160,12 @@ class SplineProblem:
                 hidden = rows.y - basis.spline(solutions, -1).along(rows.x[0], False)[0]
                 shown = basis.rss(solutions)[-1]
             self.within = max(float((hidden * rows.mass) @ hidden - shown), 0.0)
-        left = len(rows.y) - basis.edf(solutions)
+        edf = basis.edf(solutions)
+        left = len(rows.y) - edf
         scores = len(rows.y) * (basis.rss(solutions) + self.within) / (left * left)
-        return np.where(left > 1e-4, scores, np.inf)
+        return np.where(left > 1e-4, np.maximum(scores, self.rounding), np.inf), edf
 
-    def cv(self, basis: Basis, penalties: Array) -> Array:
+    def cv(self, basis: Basis, penalties: Array) -> tuple[Array, Array]:
         """The mean of the squared leave-one-out residuals."""
         rows, solutions = self.rows, basis.solve(penalties)
         scores = np.empty(len(penalties))
@@ -158,54 +174,65 @@ class SplineProblem:
             left = 1 - variance * rows.mass
             errors = (rows.y - mean) / left
             scores[which] = (errors * rows.mass) @ errors if left.min() > 1e-9 else np.inf
-        return scores / len(rows.y)
+        return np.maximum(scores / len(rows.y), self.rounding), basis.edf(solutions)
 
     def _leaves_signal(self, score: float) -> bool:
         """Whether a score is clearly above the noise that shows between neighbouring rows."""
         y, mass = self.rows.y[: len(self.rows.y) // 2 * 2], self.rows.mass
         steps, first, second = y[1::2] - y[::2], mass[: len(y) : 2], mass[1::2]
         noise = float((steps * first * second / (first + second)) @ steps) / len(steps)
-        return score > noise * (1 + 4 / math.sqrt(len(steps)))
+        return score > max(noise * (1 + 4 / math.sqrt(len(steps))), self.rounding)
 
-    def best_detail(self, score: Score) -> float:
-        """The detail with the least score, scanning from a straight line towards interpolation.
+    def _scan(self, score: Score) -> tuple[int, Array]:
+        """Scores on a grid, from a straight line towards interpolation, and the best one's place.
 
         Near interpolation the scores rest on a few close pairs and often dip by chance. So past
-        about half as many degrees of freedom as rows, the scan goes on only while they fall.
+        a third as many degrees of freedom as rows, the scan goes on only while they fall.
         """
-        half = math.log(_DETAIL_PER_DF * min(len(self.rows.y) / 2, 2 * len(self.ruler)))
+        enough = min(len(self.rows.y) / 3, 0.9 * self.most_df)
         small = len(self.ruler) <= _CROWDED
-        logs, scores = np.empty(0), np.empty(0)
+        scores, edf = np.empty(0), 1 / _DETAIL_PER_DF
         while True:
-            start = len(logs) * _GRID_STEP
-            count = int((half - start) / _GRID_STEP) + 1
-            count = max(count if small else min(count, 6), 1 if len(logs) else 3)
-            fresh = start + _GRID_STEP * np.arange(count)
-            details = np.exp(fresh)
+            count = int(math.log(max(enough / edf, 1)) / _GRID_STEP) + (1 if len(scores) else 2)
+            count = count if small and not len(scores) else min(count, _BATCH)
+            details = np.exp(_GRID_STEP * np.arange(len(scores), len(scores) + count))
             basis = self.basis_for(details[0], details[-1], _FINE / 4 if small else _COARSE)
-            logs = np.concatenate((logs, fresh))
-            scores = np.concatenate((scores, score(basis, self.penalties(details))))
+            fresh, edfs = score(basis, self.penalties(details))
+            scores, edf = np.concatenate((scores, fresh)), float(edfs[-1])
             best = int(scores.argmin())
-            if best == len(logs) - 1:
-                if logs[-1] > half and not scores[-1] < scores[-2] * (1 - 1e-6):
-                    return float(details[-1])
-            elif logs[-1] + _GRID_STEP > half or (
-                len(logs) >= 12 and best < len(logs) - 3 and not self._leaves_signal(scores[best])
-            ):
-                break
-        details = np.exp(logs[best] + _GRID_STEP * _BRACKET)
-        if small and best and np.isfinite(scores[best + 1]):
-            near = np.empty(len(details))
-            near[::3], between = scores[best - 1 : best + 2], [1, 2, 4, 5]
-            basis = self.basis_for(details[0], details[-1], _FINE / 4)
-            near[between] = score(basis, self.penalties(details[between]))
+            behind = len(scores) - 1 - best
+            if edf >= enough and (behind or not scores[-1] < scores[-2] * (1 - 1e-6)):
+                return best, scores
+            if len(scores) >= 2 * _BATCH and behind > 2 and not self._leaves_signal(scores[best]):
+                return best, scores
+            if details[-1] > _FINEST:
+                return best, scores
+
+    def best_detail(self, score: Score) -> float:
+        """The detail with the least score."""
+        best, scores = self._scan(score)
+        details = np.exp(_GRID_STEP * (best + _BRACKET))
+        if best == len(scores) - 1:
+            return float(details[3])
+        scanned = self.basis
+        basis = self.basis_for(details[0], details[-1], _FINE / 2)
+        near = np.empty(len(details))
+        if best and basis is scanned and len(self.ruler) <= _CROWDED:
+            near[::3] = scores[best - 1 : best + 2]
+            near[_BETWEEN] = score(basis, self.penalties(details[_BETWEEN]))[0]
         else:
-            near = score(self.basis_for(details[0], details[-1], _FINE), self.penalties(details))
+            near = score(basis, self.penalties(details))[0]
         if best == 0 and near.argmin() == 0:
             return _STRAIGHT
-        if not 0 < near.min() <= near.max() < math.inf:
-            return float(details[near.argmin()])
-        return math.exp(logs[best] + _GRID_STEP * _least_place(np.log(near)))
+        middle, width = _GRID_STEP * best, _GRID_STEP
+        for _ in range(3):
+            logs = np.log(near)
+            # Close in on the least score until a polynomial can be trusted to find it.
+            if abs(_SIXTH_DIFFERENCE @ logs) <= 0.1 * (logs[2] - 2 * logs[3] + logs[4]) < math.inf:
+                return math.exp(middle + width * _least_place(logs))
+            middle, width = middle + width * _BRACKET[near.argmin()], width / 3
+            near = score(basis, self.penalties(np.exp(middle + width * _BRACKET)))[0]
+        return math.exp(middle + width * _BRACKET[near.argmin()])
 
 
 def _least_place(values: Array) -> float:

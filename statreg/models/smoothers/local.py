@@ -87,14 +87,6 @@ def _metric(x: Array) -> Metric:
     return Metric(inner[:, inner.shape[1] // 2, None].copy(), units[:, None])
 
 
-class Surfaces(NamedTuple):
-    """The surface of the fitted values, and that without robustness weights, for the bands."""
-
-    final: Surface
-    plain: Surface
-    robustness: Array | None
-
-
 def _robustness(residuals: Array) -> Array:
     """Bisquare weights, which reach zero at six times the median absolute residual."""
     sizes = np.abs(residuals)
@@ -114,24 +106,25 @@ def _pseudo_residuals(residuals: Array, weights: Array, robustness: Array) -> Ar
 
 def _smooth(
     rows: Points, span: float, degree: int, robust: bool, sigma: bool = True
-) -> tuple[Smooth, Surfaces]:
-    plain, values = fit_surface(rows, span, degree)
+) -> tuple[Smooth, Surface, Array | None]:
+    surface, values = fit_surface(rows, span, degree)
     leverage = own_share = values[INFLUENCE] * rows.mass
     edf = float(leverage.sum())
     left = len(rows.y) - 2 * edf + float(values[SQUARES].sum())
     residuals = noise = rows.y - values[MEAN]
-    final, robustness = plain, None
+    robustness = None
     for _ in range(_REWEIGHTINGS if robust else 0):
         robustness = _robustness(residuals)
         mass = rows.mass * robustness
-        final, values = fit_surface(rows._replace(mass=mass, weight=mass), span, degree)
+        # With this `weight`, SQUARES is the variance under the prior weights alone.
+        surface, values = fit_surface(rows._replace(mass=mass, weight=robustness), span, degree)
         residuals, own_share = rows.y - values[MEAN], values[INFLUENCE] * mass
     if robustness is not None and sigma:
         pseudo = values[MEAN] + _pseudo_residuals(residuals, rows.mass, robustness)
         noise = pseudo - fit_surface(rows._replace(y=pseudo), span, degree)[1][MEAN]
     squares = float((noise * rows.mass) @ noise)
     smooth = Smooth(residuals, leverage, own_share, edf, left, squares)
-    return smooth, Surfaces(final, plain, robustness)
+    return smooth, surface, robustness
 
 
 def _best_span(rows: Points, least: int, degree: int, robust: bool) -> float:
@@ -162,7 +155,7 @@ def _best_span(rows: Points, least: int, degree: int, robust: bool) -> float:
     return best / n
 
 
-def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Surfaces, Metric]:
+def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Surface, Array | None, Metric]:
     sample = sample_of(rows.in_memory(), "loess", 4)
     span, degree, robust = (request.options[name] for name in ("span", "degree", "robust"))
     metric = _metric(sample.rows.x)
@@ -185,13 +178,13 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Surfaces, Metr
         )
     if span == "cv":
         span = _best_span(points, least, degree, robust)
-    smooth, surfaces = _smooth(points, float(span), degree, robust)
+    smooth, surface, robustness = _smooth(points, float(span), degree, robust)
     if not smooth.df_residual > 1e-6:
         raise FitError(
             f"span={span:g} is too small for degree {degree}: the fit passes through every point. "
             + cure
         )
-    return sample, smooth, surfaces, metric
+    return sample, smooth, surface, robustness, metric
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,7 +193,8 @@ class LoessFit(Smoother):
 
     title = "Local regression"
 
-    surfaces: Surfaces
+    surface: Surface
+    robustness: Array | None
     metric: Metric
 
     def refit(self, rows: Rows) -> Self:
@@ -209,12 +203,12 @@ class LoessFit(Smoother):
     @property
     def span(self) -> float:
         """The span, as given or as chosen."""
-        return self.surfaces.final.span
+        return self.surface.span
 
     @property
     def degree(self) -> int:
         """The degree of the local polynomials."""
-        return self.surfaces.final.degree
+        return self.surface.degree
 
     def _targets(self, block: Block) -> Array:
         scales = np.array(self.sample.x_scales)[:, None]
@@ -227,20 +221,21 @@ class LoessFit(Smoother):
     def mean(self, block: Block) -> Array:
         if block.frame is self.rows:
             return self.on_response_scale(self._own_means[block.rows], block)
-        return self.on_response_scale(self.surfaces.final.at(self._targets(block))[MEAN], block)
+        return self.on_response_scale(self.surface.at(self._targets(block))[MEAN], block)
 
     @functools.cached_property
     def band_df(self) -> float:
         """The degrees of freedom of the bands: tr(A)^2 / tr(A^2), where A = (I - S)(I - S)'."""
         if self.rows.n > _MATRIX_ROWS:
             return self.smooth.df_residual  # With so many, t quantiles cannot tell them apart.
-        plain = self.surfaces.plain
-        left = np.eye(self.rows.n) - smoother_matrix(plain, self.sample.rows._replace(x=plain.x))
+        rows = self.sample.rows._replace(x=self.surface.x)
+        left = np.eye(self.rows.n) - smoother_matrix(self.surface, rows)
         product = left @ left.T
         return float(product.trace() ** 2 / np.vdot(product, product))
 
     def mean_variance(self, block: Block) -> tuple[Array, Any]:
-        variance = self.surfaces.plain.at(self._targets(block))[VARIANCE]
+        values = self.surface.at(self._targets(block))
+        variance = values[VARIANCE if self.robustness is None else SQUARES]
         return self.dispersion * variance, self.band_df
 
     @functools.cached_property
@@ -272,13 +267,13 @@ class LoessFit(Smoother):
         lines: list[Line] = [
             (f"Span: {self.span:.4g} (", count, f" rows){chosen}; degree: {self.degree}")
         ]
-        if self.surfaces.robustness is not None:
-            rejected = int(np.count_nonzero(self.surfaces.robustness <= _REJECTED))
+        if self.robustness is not None:
+            rejected = int(np.count_nonzero(self.robustness <= _REJECTED))
             lines.append(("Robust: bisquare weights; ", rejected, " row(s) rejected as outliers"))
         return lines
 
     def notes(self) -> list[Line]:
-        notes, interpolant = super().notes(), self.surfaces.final.interpolant
+        notes, interpolant = super().notes(), self.surface.interpolant
         if isinstance(interpolant, Patches):
             notes.append(
                 f"Interpolated between local fits, to about {interpolant.error:.2f} of a standard "
@@ -289,7 +284,7 @@ class LoessFit(Smoother):
         return notes
 
     def row_results(self) -> dict[str, Any]:
-        results, robustness = super().row_results(), self.surfaces.robustness
+        results, robustness = super().row_results(), self.robustness
         if robustness is not None:
             weights = self.sample.unsorted(np.where(robustness > _REJECTED, robustness, 0.0))
             results["robust_weight"] = self.rows.per_row(lambda block: weights[block.rows])

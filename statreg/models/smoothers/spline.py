@@ -70,20 +70,22 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     sample = sample_of(rows.in_memory(), "smooth_spline", 1)
     points, options = sample.rows, request.options
     # The line has no penalty. Without it, rounding scales with the bends alone.
-    centre = float(points.x[0] @ points.mass / points.mass.sum())
+    total = points.mass.sum()
+    centre, middle = points.x[0] @ points.mass / total, points.y @ points.mass / total
     offset = points.x[0] - centre
     weighted = offset * points.mass
-    slope = float(weighted @ points.y / (weighted @ offset))
+    slope = float((weighted @ points.y - middle * weighted.sum()) / (weighted @ offset))
     offset *= -slope
     offset += points.y
+    offset -= middle
     problem = SplineProblem(points._replace(y=offset))
     units = np.float64(sample.x_scales[0]) ** 3
     if options["lam"] is not None:
         detail = problem.detail_of(float(options["lam"] / units))
     elif options["df"] is not None:
-        if options["df"] > len(problem.points.y):
+        if options["df"] > problem.most_df:
             raise StatregError(
-                f"df={options['df']:g} is more than the {len(problem.points.y)} distinct values of "
+                f"df={options['df']:g} is more than the {problem.most_df} distinct values of "
                 f"{predictor_names(rows)[0]}, which is the most that a spline can use."
             )
         detail = problem.detail_for_df(options["df"])
@@ -93,7 +95,7 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     residuals, leverage = spline.along(points.x[0])
     np.subtract(offset, residuals, out=residuals)
     leverage *= points.mass
-    spline.polynomials[0] += slope * (spline.origins - centre)
+    spline.polynomials[0] += middle + slope * (spline.origins - centre)
     spline.polynomials[1] += slope * spline.widths
     edf = float(leverage.sum())
     left = rows.n - edf if rows.n - edf > 1e-6 else 0.0
