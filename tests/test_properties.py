@@ -103,7 +103,8 @@ def test_fits_pass_to_a_fresh_process():
         fit.summary()
     code = (
         "import pickle, sys; fits, new = pickle.load(sys.stdin.buffer);"
-        "pickle.dump([(str(f.summary()), f.predict(new), f.update()) for f in fits], sys.stdout.buffer)"
+        "found = [(str(f.summary()), f.predict(new), f.update()) for f in fits];"
+        "pickle.dump(found, sys.stdout.buffer)"
     )
     done = subprocess.run(
         [sys.executable, "-c", code], input=pickle.dumps((fits, DATA)), capture_output=True,

@@ -57,7 +57,7 @@ def test_markdown_shows_names_as_text():
 def test_latex_shows_names_as_text():
     assert (
         r"wool\textless{}b\textgreater{}a\textbar{}b\textless{}/b\textgreater{} \$x\_1\$ "
-        r"{*}{[}\&{]}{*} 5\% \#\textbackslash{}\{\}\textasciitilde{}\textasciicircum{}"
+        r"{*}{[}\&{]}{*} 5\% \#\textbackslash{}\{\}$\sim$\textasciicircum{}"
     ) in hostile_report().to_latex()
 
 

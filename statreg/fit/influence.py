@@ -9,13 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, check_choice, listing, public
+from statreg.errors import check_choice, listing, public
 from statreg.fit.wald import Wald
-from statreg.formula.evaluate import Scope
-from statreg.formula.memory import Memory
-from statreg.formula.parser import parse
-from statreg.formula.tree import Name
-from statreg.formula.values import as_factor
+from statreg.frame.columns import by_row, pattern_codes, sort_key
 from statreg.frame.rows import Block
 from statreg.inference import robust
 from statreg.inference.estimates import Estimates
@@ -133,17 +129,7 @@ class Influence(Wald):
 
     def _cluster_codes(self, cluster: Any) -> Array:
         frame = self.rows.in_memory()
-        if isinstance(cluster, str):
-            node = Name(cluster) if cluster in frame.table else parse(cluster.lstrip(" ~"))
-            column = Scope(frame.table, self.request.env, Memory()).evaluate(node)
-        else:
-            column = frame.table.convert(cluster, "cluster")
-        codes = as_factor(column).codes[frame.positions]
-        if codes.min() < 0:
-            raise DataError(
-                f"cluster= is missing in row {frame.block().row_name(int(codes.argmin()))}."
-            )
-        return pd.factorize(codes)[0]
+        return pattern_codes([sort_key(by_row("cluster", cluster, self.request, frame))], frame.n)
 
     def influence_results(self) -> dict[str, Any]:
         """The diagnostics that `augment` adds."""

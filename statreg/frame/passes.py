@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_QUIET_SECONDS = 2.0
+from statreg.report.progress import QUIET_SECONDS, Progress
 
 
 def portable(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,16 +48,14 @@ class Passes:
     def __call__(self, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
         """The function's result on each partition, in order."""
         import dask
-        from tqdm.auto import tqdm
 
         task = dask.delayed(portable(function), pure=False, name="statreg")
         tasks = [task(partition) for partition in self.source.to_delayed()]
-        began, delay = time.perf_counter(), max(_QUIET_SECONDS - self.seconds, 0)
-        with tqdm(
-            desc="Reading", total=len(tasks), unit="partition", delay=delay, leave=False
+        with Progress(
+            "Reading partitions", len(tasks), self.seconds > QUIET_SECONDS or None
         ) as bar:
-            results = _compute(tasks, bar.update)
-        self.seconds += time.perf_counter() - began
+            results = _compute(tasks, bar.advance)
+        self.seconds += time.perf_counter() - bar.began
         return results
 
 

@@ -127,7 +127,9 @@ def points(ax: Any, x: Array, y: Array, place: int = 0, label: str | None = None
         colours = np.tile(colours, (len(x), 1))
         colours[:, 3] = 0.25 + 0.6 * np.log(counts[filled]) / np.log(counts.max() + 1)
     marker = MARKERS[place % len(MARKERS)]
-    ax.scatter(x, y, size, colours, marker=marker, linewidths=0, label=label, rasterized=size == 5)
+    ax.scatter(x, y, size, colours, marker=marker, linewidths=0, rasterized=size == 5)
+    if label is not None:  # The points themselves may be too faint for a legend.
+        ax.scatter([], [], 18, colour(place), marker=marker, linewidths=0, label=label)
 
 
 def _cell(values: Array, count: int) -> Array:

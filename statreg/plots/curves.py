@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.patheffects import withStroke
 
 from statreg.errors import StatregError, check_choice
+from statreg.formula.tree import is_call
 from statreg.numerics.arrays import Array
 from statreg.plots.canvas import (
     BLUE,
@@ -31,7 +33,8 @@ def _response_options(fit: Any) -> dict[str, Any]:
 
 
 def _response_name(fit: Any) -> str:
-    return str(fit.request.terms.response.text)
+    response = fit.request.terms.response
+    return f"Share of {response.args[0].text}" if is_call(response, "cbind") else str(response.text)
 
 
 def _observed(grid: Predictors) -> Array:
@@ -63,7 +66,7 @@ def _band(ax: Any, x: Column, at: Array, found: Array, tint: str, outer: bool) -
     if found.shape[1] > 1:
         ax.fill_between(at, *found[:, 1:].T, color=tint, alpha=0.08 if outer else 0.22, linewidth=0)
     if not outer:
-        ax.plot(at, found[:, 0], color=tint)
+        ax.plot(at, found[:, 0], color=tint, path_effects=[withStroke(linewidth=3, foreground="w")])
 
 
 def _groups(grid: Predictors, x: Column, by: str | None) -> Column | None:

@@ -146,7 +146,8 @@ def boxcox(result: Any, canvas: Canvas, level: float = 0.95) -> None:
         linewidth=0,
     )
     ax.axvline(result.power, **GUIDE)
-    title = f"Box–Cox for {result.response}: {result.power:.3g}, with its {100 * result.level:g}% interval"
+    title = f"Box–Cox for {result.response}: {result.power:.3g}"
+    title += f", with its {100 * result.level:g}% interval"
     describe(ax, title, "Power", "Log-likelihood")
 
 

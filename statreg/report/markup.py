@@ -64,7 +64,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", "|": "&#124;"}
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},  # After a row's end these would be its arguments.
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "\\": r"\textbackslash{}", "~": r"$\sim$", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}", '"': r"\texttt{\char34}", "\u2264": r"$\leq$", "\u2265": r"$\geq$",
 }  # fmt: skip
@@ -95,7 +95,7 @@ def _html_table(columns: Grid) -> str:
     body = "\n".join(f"<tr>{row(place)}</tr>" for place in range(1, len(columns[0][0])))
     return (
         '<div style="overflow-x:auto"><table style="border-collapse:collapse;margin:0;'
-        'color:inherit;font-variant-numeric:tabular-nums">\n'
+        'color:inherit;font-size:inherit;font-variant-numeric:tabular-nums">\n'
         f"<thead><tr>{row(0)}</tr></thead>\n<tbody>\n{body}\n</tbody></table></div>"
     )
 
@@ -108,7 +108,7 @@ MARKDOWN = Markup(
     "### %s", "**%s**", "  \n", "%s", "- %s", "%s", "\n\n", "%s",
 )  # fmt: skip
 LATEX = Markup(
-    _latex_escape, lambda columns: "\\noindent\n" + _tabulated(columns, "latex_raw"),
+    _latex_escape, lambda columns: "\\smallskip\\noindent\n" + _tabulated(columns, "latex_raw"),
     r"\subsection*{%s}", r"\subsubsection*{%s}", "\\\\\n", r"\smallskip\noindent %s", r"\item %s",
     "\\begin{itemize}\n%s\n\\end{itemize}", "\n\n", "%s",
 )  # fmt: skip
