@@ -1,7 +1,7 @@
 """Optima of curves with kinks and jumps, where a plain descent stalls or stops short.
 
 While a breakpoint stays between two neighbouring values of the data the problem is smooth. So it
-is solved within one such gap at a time, and one pass scores all the gaps to find those worth trying.
+is solved within one such gap at a time, and one pass over the rows scores all the gaps.
 """
 
 from collections.abc import Iterator
