@@ -49,7 +49,7 @@ class CurveFeatures(Reported):
         def columns(frame: pd.DataFrame) -> list[Column]:
             numbers = [*_COLUMNS, "from", "to"]
             return [
-                Column(name, frame[name].tolist(), "measure" if name in numbers else "text")
+                Column(str(name), frame[name].tolist(), "measure" if name in numbers else "text")
                 for name in frame
             ]
 
@@ -149,14 +149,15 @@ class _Reader:
         values = self._pulls(x + shifts[:, None] + _OFFSETS * step)
         used = stencil != 0
         condition = np.einsum("k,skp->sp", stencil[used], values[:, used])
-        rise = np.diff(condition[:, 0]) / (0.25 * step)
-        slope = np.diff(values[:, 2, 0]) / (0.25 * step)
-        rise, slope = (
-            float(one[np.isfinite(one)].sum() / np.isfinite(one).sum()) for one in (rise, slope)
-        )
+        # At the end of the curve's domain only one of the two differences exists.
+        changes = np.diff([condition[:, 0], values[:, 2, 0]]) / (0.25 * step)
+        rise, slope = np.nansum(changes, axis=1) / np.isfinite(changes).sum(axis=1)
         moved = level - condition[1, 1:]
         dx = moved / rise if moved.any() else moved
-        return _Point(name, x, dx, values[1, 2, 0], values[1, 2, 1:] + slope * dx)
+        dy = values[1, 2, 1:] + slope * dx
+        # As at a logistic curve's inflection, whose height can be known exactly.
+        exact = np.abs(dy).max() < 1e-5 * np.abs(slope * dx).max()
+        return _Point(name, x, dx, values[1, 2, 0], dy * (not exact))
 
     def _roots(self, of: Callable[[Array], Array], low: Array, high: Array, sign: Array) -> Array:
         return narrow(lambda points: np.sign(of(points)) == sign[:, None], low, high)
@@ -231,7 +232,7 @@ class _Reader:
                 )
 
     def _asymptote(self, way: int) -> _Point | None:
-        """The limit at one end, taken where the changes have shrunk as far as rounding lets them."""
+        """The limit at one end, taken where the changes have shrunk as far as they will."""
         x = self.curve.pieces[-1 if way > 0 else 0][0][::way]
         if np.isfinite(self.curve.within[way > 0]):
             return None
@@ -245,16 +246,13 @@ class _Reader:
         if not len(small):
             return None
         place = int(small[0]) + 1
-        while (
-            place + 1 < len(changes) and 0 < changes[place] and changes[place + 1] < changes[place]
-        ):
+        while place + 1 < len(changes) and changes[place + 1] < changes[place]:
             place += 1
         point = self._fixed("asymptote", far[place + 1], way * np.inf)
-        if abs(point.y) <= max(10 * changes[place], 1e-14 * self.scale) and point.dy is not None:
-            return point._replace(
-                y=0.0, dy=np.where(np.abs(point.dy) < 1e-9 * self.scale, 0.0, point.dy)
-            )
-        return point
+        assert point.dy is not None
+        blur = max(10 * changes[place], 1e-14 * self.scale)
+        y, dy = point.y * (abs(point.y) > blur), point.dy * (np.abs(point.dy) > 10 * blur)
+        return point._replace(y=y + 0.0, dy=dy)
 
     def _half_response(
         self, origin: _Point | None, left: _Point | None, right: _Point | None, turns: list[_Point]

@@ -30,7 +30,7 @@ def inverse_predict(
     within: tuple[float | None, float | None] | None = None,
     weights: float = 1.0,
 ) -> pd.DataFrame:
-    """The predictor's value at which the mean is `y`: a frame of `y, estimate, std_error, lwr, upr`.
+    """The predictor's value at which the mean is `y`, as `y, estimate, std_error, lwr, upr`.
 
     `interval` is "confidence" if `y` is a level of the mean, as for an ED50, and "prediction" if
     it was observed, as in a calibration; `weights` is then its weight, such as the number of
@@ -42,7 +42,7 @@ def inverse_predict(
           y  estimate  std_error   lwr   upr
     0  50.0     17.19       3.95  9.14  25.4
     """
-    curves = slices("inverse_predict", fit, x, at, within)
+    curves = slices("inverse_predict", fit, x, at, within, interval == "prediction")
     check_choice("interval", interval, ("confidence", "prediction"))
     check_choice("method", method, ("inversion", "wald"))
     check_share("level", level)

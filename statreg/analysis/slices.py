@@ -53,7 +53,7 @@ class Slice:
         defined = np.isfinite(x.ravel())
         scope = Scope(Table(data), recipe.env, recipe.memory.copy())
         for (_, role), node in recipe.variables.items():
-            if node.args and role != "branch" and self.name in names_in(node):
+            if x.size and node.args and role != "branch" and self.name in names_in(node):
                 value = scope.evaluate(node)
                 if is_column(value) and not isinstance(value, Factor):
                     values = as_numbers(value).reshape(x.size, -1)
@@ -142,8 +142,13 @@ class Slice:
         return [(x[part], y[part]) for part in parts if part.sum() > 2]
 
 
-def slices(verb: str, fit: Any, x: str | None, at: Any, within: Any) -> list[Slice]:
-    """A curve in `x` for each combination of groups that `at` does not settle."""
+def slices(
+    verb: str, fit: Any, x: str | None, at: Any, within: Any, noise: bool = False
+) -> list[Slice]:
+    """A curve in `x` for each combination of groups that `at` does not settle.
+
+    With `noise`, what a variance model reads counts as a predictor too.
+    """
     if not isinstance(fit, Regression) or fit.request.terms.random:
         raise not_applicable(verb, fit, "It is for lm, glm and nls fits.")
     if not isinstance(at, Mapping | None):
@@ -152,7 +157,8 @@ def slices(verb: str, fit: Any, x: str | None, at: Any, within: Any) -> list[Sli
     nodes = [*terms.variables, *terms.offsets, *filter(None, [terms.mean])]
     used = columns_in(nodes, fit.request)
     recipe: Any = frame.reader
-    read = [name for name, _ in recipe.columns(frame.table)]
+    read = columns_in(recipe.variables.values(), fit.request)
+    used = read if noise else used
     grouping = {
         name
         for variable, node in recipe.variables.items()

@@ -43,7 +43,7 @@ def fit_by(
     table, model = as_table(data), estimate if model is None else model
     if not callable(model):
         raise StatregError(f"model= is a function such as sr.glm, not {model!r:.60}.")
-    names = list(by) if isinstance(by, list | tuple) else [by]
+    names: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
     for name in names or [""]:
         if name not in table:
             raise DataError(f"by= names no column: {name!r}.{suggestion(name, table.names)}")
@@ -101,7 +101,7 @@ def _coefficients(fit: Any) -> dict[str, tuple[float, float]]:
 def _table(results: list[Any], labels: "pd.Index[Any]", keep_fits: bool) -> pd.DataFrame:
     fits = [None if isinstance(one, StatregError) else one for one in results]
     coefficients = [{} if fit is None else _coefficients(fit) for fit in fits]
-    figures = [fit.figures() if hasattr(fit, "figures") else {} for fit in fits]  # type: ignore[union-attr]
+    figures: list[Any] = [getattr(fit, "figures", dict)() for fit in fits]
     terms = dict.fromkeys(name for one in coefficients for name in one)
     columns: dict[str, Any] = {"status": ["failed" if fit is None else "ok" for fit in fits]}
     for place, prefix in enumerate(("", "se_")):
