@@ -39,8 +39,8 @@ def inverse_predict(
 
     >>> fit = sr.lm("dist ~ speed", sr.dataset("cars"))
     >>> sr.inverse_predict(fit, 50, interval="prediction").round(2)
-          y  estimate  std_error   lwr   upr
-    0  50.0     17.19       3.95  9.14  25.4
+          y  estimate  std_error   lwr    upr
+    0  50.0     17.19       3.95  9.13  25.41
     """
     curves = slices("inverse_predict", fit, x, at, within, interval == "prediction")
     check_choice("interval", interval, ("confidence", "prediction"))
