@@ -68,8 +68,9 @@ def _adjusted_for(fit: Any) -> list[list[int]]:
     terms = fit.rows.design.terms.terms
     above = containing(terms)
     if is_mixed(fit):  # As in lmerTest and SAS, x:g contains x, but not the factor g.
+        values = fit.rows.in_memory().values  # It counts a basis, such as poly(), as a factor.
         numeric = [
-            {one for one in term if not fit.rows.levels(Variable(one.text, "term"))}
+            {one for one in term if isinstance(values[Variable(one.text, "term")], np.ndarray)}
             for term in terms
         ]
         above = [

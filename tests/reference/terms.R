@@ -45,6 +45,8 @@ for (f in c("y ~ a * b + x", "y ~ x + z + I(x + z) + a", "y ~ h + g + x")) {
   same(py("%s.anova(type=3)[['Df', 'F value']][:-1]", fit), summed(drop1(update(m), ~ ., test = "F"))[-1, c("Df", "F value")])
   chosen(py("%s.step(trace=False)", fit), step(m, trace = 0))
 }
+# car loses a hypothesis's rank beside calendar years. Type 2 does not depend on their origin.
+same("lm('y ~ year * c * z', d).anova(type=2)", Anova(lm(y ~ year * c * z, transform(d, year = year - 2005))))
 m <- lm(y ~ a + x, d); fit <- "lm('y ~ a + x', d)"
 same(py("%s.add1('~ (. + b + c)^2 + year')", fit), add1(m, ~ (. + b + c)^2 + year, test = "F"))
 same(py("%s.add1(['z', 'g', 'I(2 * x)'], criterion='bic')", fit),
@@ -125,7 +127,7 @@ same(py("anova(%s.update('. ~ . - x:c'), %s)", fit, fit), anova(update(m, . ~ . 
 chosen(py("%s.step('~ . + b + z + year', trace=False)", fit), stepAIC(m, ~ . + b + z + year, trace = 0))
 
 exact <- lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))
-for (f in c("y ~ a * h + x + (1 | g)", "y ~ x * a + b + (1 | g)", "y ~ h + (1 | g)")) {
+for (f in c("y ~ a * h + x + (1 | g)", "y ~ x * a + b + (1 | g)", "y ~ h + (1 | g)", "y ~ b * poly(x, 2) + (1 | g)")) {
   m <- lmer(as.formula(f), d, control = exact); fit <- py("lmer('%s', d)", f)
   same(py("%s.anova()", fit), anova(m))
   for (type in 1:2) same(py("%s.anova(type=%d)", fit, type), anova(m, type = type))
