@@ -397,7 +397,7 @@ CURVE = sr.nls("dist ~ nl(a*speed^b)", CARS)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: sr.anova(D), "takes a fitted model"),
+        (lambda: sr.anova(D.assign(kind="rq")), "takes a fitted model"),
         (lambda: sr.anova(LINE, 2), "type=2"),
         (lambda: sr.anova(LINE, typ=2), "Did you mean 'type'"),
         (lambda: LINE.anova(type=4), "type= must be one of"),

@@ -47,7 +47,7 @@ def shape_of(fit: Any) -> tuple[float | None, float | None]:
 
 
 def has_several_taus(fit: Any) -> bool:
-    return getattr(fit, "kind", "") == "rq" and not hasattr(fit, "likelihood")
+    return isinstance(fit, Fit) and fit.kind == "rq" and not hasattr(fit, "likelihood")
 
 
 def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None = None) -> str:
