@@ -210,7 +210,7 @@ def bootstrap(
     expected = np.isfinite(recorded.observed)
     if np.isinf(recorded.observed).any() or not expected.any():
         lost = [name for name, known in zip(recorded.names, expected, strict=True) if not known]
-        raise FitError(f"{listing(lost)} has no finite estimate, so it cannot be bootstrapped.")
+        raise FitError(f"There is no finite estimate to bootstrap: {listing(lost) or 'no terms'}.")
     check_memory(4 * n * len(recorded.names), f"Keeping {n:,} replicates")
     units = units_of(fit, fit.rows.in_memory(), cluster)
     replicator, random = Replicator(fit, recorded, units), np.random.default_rng(seed)

@@ -32,6 +32,8 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
     estimates = estimates_for("vif", fit, vcov)
     if fit.request.terms.mean is not None:
         raise not_applicable("vif", fit, "A curve has no terms; vcov() shows what is entangled.")
+    if len(getattr(fit, "taus", ())) > 1:
+        raise not_applicable("vif", fit, "Take one quantile at a time, with fit.at(tau).")
     design = fit.rows.design
     if not design.parts:
         raise FormulaError("vif() needs a model with terms, but this one has none.")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +87,16 @@ class MarginalMeans(Reported):
         """The `table`."""
         return self.table
 
+    @public
+    def summary(self) -> "MarginalMeans":
+        """The means are their own report."""
+        return self
+
+    @public
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """The `table`, with its limits at `level`."""
+        return replace(self, level=level).table
+
     def document(self) -> tuple[str, Sequence[Section]]:
         columns = [Column(str(name), _texts(one), "text") for name, one in self.keys.items()]
         for name, values in self._columns.items():
@@ -96,7 +106,7 @@ class MarginalMeans(Reported):
                 columns.append(Column(name, values, beside=self._columns["std_error"].tolist()))
         notes = [*self.notes, f"Confidence level: {self.level}"]
         if not self._known.all():
-            notes.append("NA: not estimable, as where the mean takes in a cell with no data.")
+            notes.append("NA: not estimable, as with an empty cell or separated classes.")
         return f"Marginal means of {self.response}", [Table("", (), columns, footer=notes)]
 
     def _groups(self) -> Iterator[Array]:
@@ -258,8 +268,13 @@ class MarginalMeans(Reported):
         order, letters = [], np.full(len(shown), "", dtype=object)
         for rows in self._groups():
             first, second, family = self._differences(rows)
+            p_values = family.p_values(adjust)
+            if np.isnan(p_values[self._known[rows[first]] & self._known[rows[second]]]).any():
+                raise StatregError(
+                    "Some differences have no standard error, so letters would mislead."
+                )
             differ = np.zeros((len(rows),) * 2, dtype=bool)
-            differ[first, second] = differ[second, first] = family.p_values(adjust) < alpha
+            differ[first, second] = differ[second, first] = p_values < alpha
             ranks = np.argsort(shown[rows], kind="stable")
             known = ranks[self._known[rows][ranks]]
             letters[rows[known]] = compact_letters(~differ[np.ix_(known, known)])

@@ -118,6 +118,11 @@ class BoxCox(Reported):
         """Likelihood-ratio tests of the reciprocal, the log, the square root and no change."""
         return table_frame(self._tests)
 
+    @public
+    def tidy(self) -> pd.DataFrame:
+        """`power, lwr, upr` as a frame of one row."""
+        return pd.DataFrame({"power": [self.power], "lwr": [self.lwr], "upr": [self.upr]})
+
     def document(self) -> tuple[str, Sequence[Section]]:
         names = ["power", *interval_headings(self.level)]
         values = zip(names, (self.power, self.lwr, self.upr), strict=True)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from statreg.errors import DataError, StatregError, check_memory, listing, suggestion
 from statreg.fit.base import Fit
+from statreg.fit.regression import Regression
 from statreg.formula.parser import parse
 from statreg.formula.tree import BINARY, Name, Node, is_call, names_in
 from statreg.formula.values import Factor, Logical, as_factor, label, shown, take
@@ -59,7 +60,8 @@ class ReferenceGrid:
 
     def __init__(self, fit: Fit, at: Mapping[str, Any]) -> None:
         self.frame, self.request = fit.rows.in_memory(), fit.request
-        terms = self.request.terms
+        terms, block = self.request.terms, self.frame.block()
+        self.weights = fit.observed(block)[1] if isinstance(fit, Regression) else block.weights
         names = self.columns([*terms.variables, terms.mean, *terms.offsets])
         self.axes = {name: self._axis(name) for name in names}
         self.parents = self._nesting()
@@ -131,9 +133,11 @@ class ReferenceGrid:
         codes = {name: axis.codes for name, axis in self.axes.items() if axis.codes is not None}
         terms = [set(self.columns(term)) for term in self.request.terms.terms]
         inside = {name: {p for p, term in enumerate(terms) if name in term} for name in codes}
+        uses = (self.columns([node]) for node in self.request.terms.variables)
+        blended = {name for names in uses if len(names) > 1 for name in names}
 
         def is_nested(inner: str, outer: str) -> bool:
-            if inside[inner] and inside[inner] < inside[outer]:
+            if inside[inner] and inside[inner] < inside[outer] and inner not in blended:
                 return not is_nested_in_data(outer, inner)
             return is_nested_in_data(inner, outer)
 
@@ -148,10 +152,12 @@ class ReferenceGrid:
         return {name: parents for name, parents in found.items() if parents}
 
     def with_parents(self, names: Iterable[str]) -> list[str]:
+        """Some axes and all that they are nested in, the innermost first."""
         found = list(dict.fromkeys(names))
         for name in found:  # The list grows as it is read, which reaches grandparents.
             found += [one for one in self.parents.get(name, ()) if one not in found]
-        return found
+        homes = {one for name in found for one in self.parents.get(name, ())}
+        return sorted(found, key=lambda name: (-len(self.parents.get(name, ())), name not in homes))
 
     def cells(self, names: Sequence[str]) -> dict[str, Array]:
         """The places along some axes of every cell that exists, the first varying fastest."""
@@ -178,13 +184,14 @@ class ReferenceGrid:
         return index
 
     def _counts(self, names: Sequence[str], cells: Mapping[str, Array]) -> Any:
-        """For each cell, the number of fitted rows that share its levels of some factors."""
+        """For each cell, the weight of the fitted rows that share its levels of some factors."""
         codes = {name: one for name in names if (one := self.axes[name].codes) is not None}
         if not codes:
             return 1.0
         shown_rows = np.all([one >= 0 for one in codes.values()], axis=0)
         size = math.prod(len(self.axes[name]) for name in codes)
-        counts = np.bincount(self._index(list(codes), codes)[shown_rows], minlength=size)
+        weights = None if self.weights is None else self.weights[shown_rows]
+        counts = np.bincount(self._index(list(codes), codes)[shown_rows], weights, size)
         return counts[self._index(list(codes), cells)]
 
     def average(
@@ -194,6 +201,9 @@ class ReferenceGrid:
         from scipy import sparse
 
         over = self.with_parents(name for name in names if len(self.axes[name]) > 1)
+        homes = self.with_parents(name for name in self.parents if name not in means)
+        homes = [name for name in homes if name in means] if weighting == "proportional" else []
+        over += [name for name in homes if name not in over]
         if weighting == "cells" or any(name in self.parents for name in means):
             over = self.with_parents([*over, *means])
         cells, held = self.cells(over), [name for name in over if name in means]
@@ -206,7 +216,7 @@ class ReferenceGrid:
                 members = np.unique(family * len(self.axes[name]) + cells[name])
                 weights /= np.bincount(members // len(self.axes[name]))[family]
         else:
-            weights *= self._counts(over if weighting == "cells" else averaged, cells)
+            weights *= self._counts(over if weighting == "cells" else averaged + homes, cells)
         groups = self._index(held, cells) + np.zeros(size, dtype=np.intp)
         shape = (math.prod(len(self.axes[name]) for name in held), size)
         weights /= np.bincount(groups, weights)[groups]
@@ -267,8 +277,8 @@ def _is_test(node: Node) -> bool:
 
 def _axis_at(name: str, axis: Axis, given: Any) -> Axis:
     values = pd.Series(list(given) if pd.api.types.is_list_like(given) else [given])
-    if values.empty or values.isna().any() or values.duplicated().any():
-        raise StatregError(f"at= needs distinct values for {name}, none of them missing.")
+    if values.empty or (values.isna() | values.duplicated() | values.isin([-np.inf, np.inf])).any():
+        raise StatregError(f"at= needs distinct values for {name}, none missing or infinite.")
     levels = [label(one) for one in axis.labels]
     wanted = [label(one) for one in values]
     if axis.codes is not None and set(wanted) <= set(levels):
