@@ -70,6 +70,19 @@ class Binomial(QuasiBinomial):
         return np.where(failures > 0, special.betainc(failures, y + 1, 1 - mu), 1.0), above
 
 
+class _Bernoulli(Binomial):
+    """Single trials, whose deviance is that of the one outcome seen."""
+
+    def moments(self, link: Link, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        mu, rest = link.shares(eta)
+        seen = y * mu
+        seen += (1.0 - y) * rest
+        return mu, mu * rest, np.log(seen) * -2.0
+
+
+BERNOULLI = _Bernoulli()
+
+
 class QuasiPoisson(Family):
     name, link, support, closed = "quasipoisson", "log", (0.0, math.inf), True
     canonical: str | None = "log"

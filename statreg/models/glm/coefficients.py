@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from statreg.errors import StatregError, check_choice, check_share, listing, suggestion
+from statreg.errors import FitError, StatregError, check_choice, check_share, listing, suggestion
 from statreg.fit.least_squares import estimates_of
 from statreg.fit.wald import Wald
 from statreg.frame.design import INTERCEPT
@@ -63,6 +63,8 @@ class Coefficients(Surface, Wald):
     def working(self) -> Estimates:
         optimum, df = self.optimum, self.residual_df if self.scaled else math.inf
         coef, root = self.in_design(optimum.point), self.in_design(optimum.root)
+        if optimum.edge:  # The information is unbounded there, and would claim false precision.
+            root = root * np.nan
         mean = optimum.problem.mean
         if not (isinstance(mean, Coordinates) and mean.solution.null_space.shape[1]):
             return Estimates(self.names, coef, root * math.sqrt(self.dispersion), df)
@@ -164,7 +166,13 @@ class Coefficients(Surface, Wald):
             np.flatnonzero(np.isfinite(values)).tolist(),
         )
         for place, (_, profile) in zip(finite, self._slices(finite), strict=True):
-            limits[place] = profile.intervals(level, [0])[0]
+            try:
+                limits[place] = profile.intervals(level, [0])[0]
+            except FitError:
+                raise FitError(
+                    f"Profiling {self.names[place]} found a higher likelihood than the estimate's: "
+                    f"it has several maxima here. Try the {self.family.link} link, or fewer terms."
+                ) from None
         for name in self.diverging:
             place = self.names.index(name)
             limits[place] = -np.inf, np.inf

@@ -9,7 +9,7 @@ import numpy as np
 
 from statreg.errors import DataError, FitError, listing
 from statreg.families.base import Family, SpreadFamily
-from statreg.families.counts import NegativeBinomial
+from statreg.families.counts import BERNOULLI, Binomial, NegativeBinomial
 from statreg.families.links import Link
 from statreg.families.tweedie import Tweedie
 from statreg.frame.curve import Curve
@@ -73,7 +73,8 @@ class Optimum:
 def estimate(model: Specification, rows: Rows) -> Optimum:
     """Fit the model, or raise an error that says why it has no estimate."""
     summed = survey(rows, model.family, model.response)
-    problem = Problem(rows, model.family, model.link, summed, model.curve)
+    single = summed.binary and type(model.family) is Binomial and model.method != "hidden"
+    problem = Problem(rows, BERNOULLI if single else model.family, model.link, summed, model.curve)
     if model.method == "hidden":
         share = min(max(summed.centre, _HIDDEN_DELTA), 1 - _HIDDEN_DELTA)
         problem.pull = 1 / (1 + _HIDDEN_DELTA), share * _HIDDEN_DELTA / (1 + _HIDDEN_DELTA)
@@ -140,16 +141,17 @@ def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent,
                 f"suits the {model.family.name} family. Add an intercept, or use another link."
             )
         point, spent = run.point, spent + run.iterations
-        if at_rest(problem, run):
-            return problem, run._replace(iterations=spent), whole
-        escape = find_escape(problem, point) if problem.pull is None else None
+        rested = at_rest(problem, run)
+        # A long run may have ended only because its information became too small to see.
+        doubtful = problem.pull is None and not (rested and spent <= 12)
+        escape = find_escape(problem, point) if doubtful else None
         if escape is not None:
             limit = first_step(problem.changed(mean=None, escape=escape))
             assert isinstance(limit.mean, Coordinates)
             rest = settle(limit, limit.mean.start)
-            if rest is not None and (at_rest(limit, rest) or near_edge(limit, rest.point)):
+            if rest is not None and (at_rest(limit, rest) or near_edge(limit, rest)):
                 return limit, rest._replace(iterations=spent + rest.iterations), whole
-        elif run.converged and near_edge(problem, point):
+        elif rested or (run.converged and near_edge(problem, run)):
             return problem, run._replace(iterations=spent), whole
     # Newton's long steps can land on a plateau that the cautious ones of scoring avoid.
     again = minimise(problem, problem.mean.start, most=500, newton=False)
@@ -201,7 +203,7 @@ def _fit_spread(
         rough = minimise(few, start, most=10, tolerance=1e-7) if design is None else None
         start = rough.point if rough is not None and at_rest(few, rough) else start
     found = None if exact else settle(joint, start)
-    if found is None or not found.converged or not _spread_at_rest(joint, found):
+    if found is None or not (found.converged and _spread_at_rest(joint, found)):
         raise FitError(
             f"The {family.spread_name} did not converge. The mean may fit some rows exactly, "
             "which leaves them no spread to estimate: use fewer terms."
@@ -210,28 +212,23 @@ def _fit_spread(
 
 
 def _spread_at_rest(problem: Problem, run: Descent) -> bool:
-    return bool(np.abs(problem.split(run.local.step)[1]).max() < 1e-2)
+    settled = np.abs(problem.split(run.local.step)[1]).max() < 1e-2
+    return bool(settled or near_edge(problem, run))
 
 
 def _conclude(
     model: Specification, problem: Problem, run: Descent, whole: Solution | None, spread: Any
 ) -> Optimum:
     """Take the deviance and the expected information at the estimate itself."""
-    point, local, theta_error = run.point, run.local, math.nan
+    point, local, theta_error, edge = run.point, run.local, math.nan, near_edge(problem, run)
     if isinstance(problem.family, NegativeBinomial) and problem.spread is not None:
         point, theta = point[:-1], float(np.exp(point[-1]))
-        theta_error = theta / math.sqrt(local.state.information[-1, -1])
+        theta_error = float(theta / np.sqrt(local.state.information[-1, -1]))
         problem = problem.changed(family=NegativeBinomial(theta), spread=None)
-    edge = near_edge(problem, point)
     sums, value, r = local.state, local.value - local.decrement, local.r
     # Under a canonical link the last step was taken with all that is needed.
     if edge or not (problem.canonical and problem.family.dispersion and model.method == "ml"):
-        last = (
-            problem.changed(pull=None).sums(point, False)
-            if problem.pull
-            else problem.sums(point, False)
-        )
-        sums = last if math.isfinite(last.value) else sums
+        sums = (problem.changed(pull=None) if problem.pull else problem).sums(point, False)
         value = sums.value
         final = Local.from_information(*sums[:3]) if len(point) else local
         if final is None:

@@ -52,7 +52,13 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         """A refit under this fit's theta or power, without which deviances are not comparable."""
         if self.optimum.problem.spread is not None:
             return self.refit(rows)
-        return self._fitted(self.model._replace(family=self.family, free=False), rows)
+        return self._fitted(self._held_model, rows)
+
+    @property
+    def _held_model(self) -> Specification:
+        return (
+            self.model._replace(family=self.family, free=False) if self.model.free else self.model
+        )
 
     def _fitted(self, model: Specification, rows: Rows) -> Self:
         if model.curve is not None:
@@ -121,7 +127,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
             return best_dispersion(self.rows, family, deviance)
         dispersion = family.likelihood_dispersion(deviance, summed.observations, summed.weight)
         if family.discrete and summed.binary:
-            return dispersion, -deviance / 2
+            return dispersion, 0.0 - deviance / 2
 
         def saturated(block: Block) -> Array:
             weights, cases = 1.0 if block.weights is None else block.weights, 1.0
@@ -159,7 +165,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         problem, terms = self.optimum.problem, self.rows.design.terms
         constant = terms.intercept or self.model.curve is not None
         if terms.offsets and constant:
-            model = self.model._replace(family=self.family, free=False, method="ml")
+            model = self._held_model._replace(method="ml")
             try:
                 return estimate(model, self.rows.with_design(self.rows.design.keeping([]))).value
             except FitError:
@@ -275,6 +281,8 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         )  # fmt: skip
 
     def robust_estimates(self, kind: str | None, cluster: Any) -> Estimates:
+        if self.optimum.edge:
+            raise StatregError(self.edge_note())
         if self.working_spread is None or kind in ("HC2", "HC3"):
             if self.working_spread is not None and self.family.name == "beta":
                 raise StatregError("For the beta family the type is 'HC0' or 'HC1'.")

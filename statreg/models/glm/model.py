@@ -12,6 +12,7 @@ from statreg.families.links import Link
 from statreg.families.proportions import Proportion
 from statreg.families.tweedie import Tweedie
 from statreg.formula.mean import read_mean
+from statreg.formula.parser import parse
 from statreg.formula.terms import Terms, read_terms, sides
 from statreg.formula.tree import Node
 from statreg.frame.curve import Curve, curve_variables
@@ -39,6 +40,7 @@ def glm(
     dispersion: str | None = None,
     method: str = "ml",
     start: Mapping[str, float] | None = None,
+    offset: str | None = None,
     weights: Any = None,
     subset: Any = None,
     contrasts: Any = None,
@@ -53,13 +55,15 @@ def glm(
     `dispersion="~ z"` models the log spread of a beta, simplex or gaussian response.
 
     Where classes are separated the diverging coefficients are infinite; `method="firth"` and
-    `"hidden"` give finite ones. An offset goes in the formula, as `offset(log(n))`. The right
+    `"hidden"` give finite ones. `offset="log(n)"` adds `offset(log(n))` to the formula. The right
     side may be `nl(...)`, with `start` for any of its parameters.
 
     >>> fit = sr.glm("low ~ lwt + smoke", sr.dataset("birthwt"), family="binomial")
     >>> fit.coef().round(3).to_dict()
     {'(Intercept)': 0.622, 'lwt': -0.013, 'smoke': 0.677}
     """
+    if offset is not None:
+        formula = _with_offset(formula, offset)
     request = open_request(
         glm, formula, data, family=family, link=link, power=power, theta=theta,
         dispersion=dispersion, method=method, start=start, weights=weights, subset=subset,
@@ -100,6 +104,17 @@ def glm(
     if fit.optimum.edge:
         warn(fit.edge_note())
     return fit
+
+
+def _with_offset(formula: str, offset: Any) -> str:
+    """An offset is a term like any other, so that predictions for new rows have theirs too."""
+    if not isinstance(offset, str):
+        raise StatregError(
+            "offset= is an expression in the data's columns, such as 'log(n)', so that new rows "
+            "can have an offset too. Put the values in a column, and name it."
+        )
+    sides(formula)
+    return f"{formula} + offset({parse(offset).text})"
 
 
 def _check_method(method: str, family: Family, link: Link, terms: Terms) -> None:

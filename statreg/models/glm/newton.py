@@ -92,23 +92,32 @@ def minimise(
         floor=1e-10 * problem.size if problem.spread is None else problem.survey.weight,
         most_iterations=5 * most if curved else most,
     )
-    return run if run is None or span is None else run._replace(point=start + span @ run.point)
+    if run is None:
+        return None
+    point, step = run.point, run.local.step
+    if span is not None:
+        point, step = start + span @ point, span @ step
+    # The last step was taken on trust, and may have crossed an edge.
+    if problem.bounded and run.converged and kernel is None and not problem.inside(point):
+        point = point - step
+    return run._replace(point=point)
 
 
 def settle(
     problem: Problem, start: Array, span: Array | None = None, most: int = 200
 ) -> Descent | None:
     """`minimise`, from a start that may be out of bounds, to an optimum that may be on an edge."""
-    crowded = problem.bounded and problem.family.closed and problem.pull is None
-    budget = min(most, 12) if crowded else most
+    budget = min(most, 12) if problem.bounded else most
     run = minimise(problem, start, span, budget)
     if run is None:
         inside = _admissible(problem, start, span)
         if inside is None:
             return None
         start, run = inside, minimise(problem, inside, span, budget)
-    if crowded and run is not None and not run.converged:
-        return _approach_edge(problem, start, span, most)
+    if problem.bounded and run is not None and not run.converged:
+        run = _approach_edge(problem, run, start, span)
+        if not run.converged and most > budget:
+            return minimise(problem, run.point, span, most) or run
     return run
 
 
@@ -141,40 +150,42 @@ def _admissible(problem: Problem, start: Array, span: Array | None) -> Array | N
     return None
 
 
-def _approach_edge(problem: Problem, start: Array, span: Array | None, most: int) -> Descent | None:
-    """Follow the optimum as the responses return from just inside the support to its ends.
+def _approach_edge(problem: Problem, jammed: Descent, start: Array, span: Array | None) -> Descent:
+    """Follow the optimum as a barrier at the edges of the link fades away.
 
-    A response at an end lets the fit touch the edge of the link, where Newton's steps jam. Pulled
-    inside, it makes the deviance a barrier.
+    Where the deviance stays finite at an edge, Newton's steps can jam against it, whether or not
+    the optimum lies there.
     """
-    centre, iterations = float(problem.link.inverse(np.float64(problem.resting))), 0
-    for share in 10.0 ** -np.arange(1, 10):
-        run = minimise(problem.changed(pull=(1 - share, share * centre)), start, span, 50)
+    typical = jammed.local.value / problem.n if problem.spread is None else 1.0
+    iterations, run = jammed.iterations, None
+    for share in 10.0 ** -np.arange(1, 11):
+        run = minimise(problem.changed(barrier=share * typical), start, span, 60, tolerance=1e-7)
         if run is None:
-            return None
-        if math.isfinite(problem.sums(run.point, False).value):
-            start = run.point
-        iterations += run.iterations
-    final = minimise(problem, start, span, 3 if near_edge(problem, start) else most)
-    if final is None:
-        return None
-    converged = final.converged or (run is not None and run.local.decrement < 1e-8)
+            return jammed
+        start, iterations = run.point, iterations + run.iterations
+    final = minimise(problem, start, span, 2)
+    if final is None or run is None or final.local.value > jammed.local.value + 1e-6 * typical:
+        return jammed
+    converged = final.converged or run.local.decrement < 1e-8 * typical
     return final._replace(iterations=iterations + final.iterations, converged=converged)
 
 
-def near_edge(problem: Problem, point: Array) -> list[str]:
-    """Some rows whose mean is at an end of the support, though their predictor is finite."""
-    if not (problem.bounded and problem.family.closed):
+def near_edge(problem: Problem, run: Descent) -> list[str]:
+    """Some rows that the optimum presses against an edge of the link."""
+    if not problem.bounded:
         return []
-    own, family = problem.split(point)[0], problem.family
-    centre = float(problem.link.inverse(np.float64(problem.resting)))
-    ends = [end for end in family.support if np.isfinite(problem.link.link(np.float64(end)))]
+    point, step = problem.split(run.point)[0], problem.split(run.local.step)[0]
 
     def touching(batch: Batch) -> list[str]:
-        mu, found = problem.link.inverse(problem.predictors(own, batch)[0]), []
-        for end in filter(math.isfinite, ends):
-            near = (batch.y == end) & (np.abs(mu - end) < 1e-6 * abs(centre - end))
-            found += [batch.block.row_name(place) for place in np.flatnonzero(near)[:7].tolist()]
+        eta, found = problem.predictors(point, batch)[0], []
+        for edge in filter(math.isfinite, problem.edges):
+            gaps = np.abs(eta - edge)
+            near = gaps < 1e-6 * abs(problem.resting - edge)
+            if near.any():
+                # A mean may simply be tiny. If so, its response is inside and the steps have ended.
+                moves = np.abs(problem.predictors(point + step, batch)[0] - eta)
+                near &= (moves > 1e-3 * gaps) | (batch.y == problem.link.inverse(np.float64(edge)))
+                found += [batch.block.row_name(at) for at in np.flatnonzero(near)[:3].tolist()]
         return found
 
     return problem.reduce(touching)

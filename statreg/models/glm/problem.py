@@ -71,6 +71,7 @@ class Problem:
 
     With `pull` (a, b) the responses are a y + b. The rows that `escape` moves take no part.
     `size` is the sum of squares, on the scale of the deviance, that rounding is relative to.
+    `barrier` is the strength of a penalty that keeps the predictors off their edges.
     """
 
     rows: Rows
@@ -82,6 +83,7 @@ class Problem:
     pull: tuple[float, float] | None = None
     escape: Escape | None = None
     size: float = 0.0
+    barrier: float = 0.0
     held: list[Batch] | None = None
     n: int = field(init=False)
 
@@ -152,11 +154,30 @@ class Problem:
                 eta += batch.block.offset
         return eta if batch.idle is None else np.where(batch.idle, self.resting, eta), x
 
-    def outside(self, eta: Array) -> bool:
-        low, high = self.edges
-        return bool(
-            (low > -math.inf and not eta.min() > low) or (high < math.inf and not eta.max() < high)
-        )
+    def inside(self, point: Array) -> bool:
+        """Whether every predictor is strictly between the edges."""
+        own, (low, high) = self.split(point)[0], self.edges
+
+        def within(batch: Batch) -> bool:
+            eta = self.predictors(own, batch)[0]
+            return bool(low < eta.min() and eta.max() < high)
+
+        return self.reduce(within, operator.and_)
+
+    def confined(
+        self, eta: Array, value: float, score: Array, information: Array
+    ) -> tuple[float, Array, Array]:
+        """Add the barrier. The value is infinite if a predictor is beyond an edge."""
+        for edge in filter(math.isfinite, self.edges):
+            room = self.resting - edge
+            share = (eta - edge) / room
+            if not share.min() > 0:
+                return math.inf, score, information
+            if self.barrier:
+                value += 2 * self.barrier * float(np.sum(share - 1 - np.log(share)))
+                score = score + (1 / share - 1) * (self.barrier / room)
+                information = information + self.barrier / (share * room) ** 2
+        return value, score, information
 
     def deviance_kernel(
         self, exact: bool, batch: Batch, eta: Array, x: Matrix
@@ -167,7 +188,7 @@ class Problem:
             value = deviance.sum()
         else:
             value, score, information = deviance @ weights, score * weights, information * weights
-        return math.inf if self.outside(eta) else float(value), score, information
+        return self.confined(eta, float(value), score, information)
 
     def sums(self, point: Array, exact: bool, kernel: Kernel | None = None) -> Sums:
         """The objective at a point, with the observed information if `exact`, else the expected."""
@@ -211,9 +232,12 @@ class Problem:
             score, information = rows.mean_score * slope, rows.mean_information * slope * slope
             if exact:
                 information -= score * link.bend(eta)
+            value, score, information = self.confined(
+                eta, -2 * float(rows.loglik.sum()), score, information
+            )
             cross = rows.cross_information * slope
             return (
-                math.inf if self.outside(eta) else -2 * float(rows.loglik.sum()),
+                value,
                 np.concatenate([x.transposed_times(score), rows.spread_score @ z]),
                 signed_products(x, information, exact),
                 np.array([x.transposed_times(cross * column) for column in z.T]),

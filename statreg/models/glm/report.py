@@ -141,6 +141,8 @@ def divergence_note(fit: "GeneralisedFit") -> str:
         complete = not len(fit.optimum.point) and not fit.optimum.value
         cause = f"The classes are {'' if complete else 'quasi-'}completely separated"
         cure = "Use fewer terms."
+    if fit.optimum.problem.survey.centre in fit.family.support:
+        cause = f"{fit.model.response} has the same outcome in every row"
     if fit.family.name in ("binomial", "poisson") and not fit.optimum.problem.bounded:
         cure = "For finite ones use method='firth'" + (
             " or 'hidden'." if takes_trials(fit.family) else "."
@@ -153,9 +155,9 @@ def divergence_note(fit: "GeneralisedFit") -> str:
 
 def edge_note(fit: "GeneralisedFit") -> str:
     return (
-        f"The maximum is on the boundary: under the {fit.link.name} link the mean reaches the end "
-        f"of its range in row {listing(fit.optimum.edge[:3])}. Standard errors and Wald tests do "
-        f"not hold there. Use confint(), or the {fit.family.link} link."
+        f"The maximum is on the boundary: under the {fit.link.name} link the mean reaches an end "
+        f"of its range in row {listing(fit.optimum.edge[:3])}. There are no standard errors or "
+        f"Wald tests there. Use confint() and drop1(), or another link."
     )
 
 
