@@ -112,6 +112,7 @@ def test_a_doubt_matters_only_in_a_column_in_use(capsys):
     [
         (["dist ~ sped", CARS], "speed"),
         (["y ~ x", "no.csv"], "no.csv"),
+        (["n ~ 1", "odd.csv"], "--na-values '(3)'"),
         ([CARS, "dist ~ speed"], "formula comes first"),
         (["dist", "~", "speed", CARS], "quotes"),
         (["dist ~ speed"], "FILE"),
@@ -127,7 +128,7 @@ def test_a_doubt_matters_only_in_a_column_in_use(capsys):
     ],
 )
 def test_a_mistake_is_a_short_message(arguments, cause, capsys):
-    Path("odd.csv").write_text("speed;n\n1,234;1\n")
+    Path("odd.csv").write_text("speed;n\n1,234;1\n5;2\n6;(3)\n7;4\n")
     assert main(arguments) in (1, 2)
     printed = capsys.readouterr()
     assert cause in printed.err

@@ -71,6 +71,11 @@ SAME = {
     "separator after the header": CLEAN.replace("\n", ",\n", 1),
     "separator after one row": CLEAN.replace("-7", "-7,"),
     "other marks of absence": CLEAN.replace("NA", "n/a"),
+    "title as wide as the table": "My field trial\n\n" + SPACED,
+    "markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n"
+        for line in CLEAN.replace("\n", "\n---,---,--:\n", 1).splitlines()
+    ),
     "code fence": f"```csv\n{CLEAN}```\n",
 }
 
@@ -88,6 +93,10 @@ def test_gives_the_clean_table(form, read):
     [
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
         ("x\n1\n2\n", {"x": [1, 2]}),
+        ("Title\n\nx\n1\n2\n", {"x": [1, 2]}),
+        ("Year 2024\nx\ty\n1\t2\n", {"x": [1], "y": [2]}),
+        ("id,y\n9007199254740993,1\nNA,2\n", {"id": [9007199254740993, None], "y": [1, 2]}),
+        ("id\n12345678901234567890123\n7\n", {"id": ["12345678901234567890123", "7"]}),
         ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
         ("Title\nx,y\n1,5\n2,7\n", {"x": [1, 2], "y": [5, 7]}),
         ("a b\nu v\nw z\n", {"a": ["u", "w"], "b": ["v", "z"]}),
@@ -185,6 +194,7 @@ def test_a_doubt_names_the_keyword_that_settles_it(content, message, options, ex
         ("", "empty"),
         (" \n\n", "empty"),
         ("x,y\n", "no rows"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "Line 2 has 4 .*quotes"),
         ('n,x\na,1\n"b,2\nc,3\n', "line 3 is not closed"),
         ('n,x\n"a,1\n"b,2\nc,3\n', "line 2 is not closed"),
         ("x,y\n1,2\n3\x004,5\n6,7\n8,9\n" + "10,11\n" * 20, "Line 3.*NUL"),
@@ -270,9 +280,10 @@ def test_workbook(tmp_path):
     assert plain(sr.read_table(tmp_path / "a.xlsx")) == expected
     for row in [["z"], [1]]:
         (book["More"] if "More" in book else book.create_sheet("More")).append(row)
+    book.create_sheet("Cover", 0).append(["Results of 2024"])
     book.save(tmp_path / "a.xlsx")
     with pytest.warns(sr.StatregWarning, match="'More'.*sheet="):
-        sr.read_table(tmp_path / "a.xlsx")
+        assert plain(sr.read_table(tmp_path / "a.xlsx")) == expected
     assert plain(sr.read_table(tmp_path / "a.xlsx", sheet="More")) == {"z": [1]}
     with pytest.raises(sr.DataError, match="'More'"):
         sr.read_table(tmp_path / "a.xlsx", sheet="Less")
@@ -289,3 +300,8 @@ def test_every_data_set_comes_back(name, tmp_path):
         found = sr.read_table(tmp_path / file)
         assert (list(found), list(found.index)) == (list(data), list(data.index))
         np.testing.assert_array_equal(found[list(numbers)], numbers)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-8-sig"])
+def test_a_named_encoding_is_never_doubted(encoding, read):
+    assert list(read("°C;€\n1;2\n".encode(encoding), encoding=encoding)) == ["°C", "€"]

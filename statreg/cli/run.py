@@ -96,7 +96,7 @@ def _run(given: argparse.Namespace, package: Any) -> str:
     needed = _mentioned(formula, options)
     with _in_flags():
         sides(formula)  # A slip in the formula need not wait for a large file.
-        data = read(given.file, Options(**reading), needed)
+        data = read(given.file, Options(**reading, strict=True), needed)
         fit = _call(model, formula, data, **options)
         title, sections = fit.summary().document()
     if given.predict is not None:
@@ -106,7 +106,7 @@ def _run(given: argparse.Namespace, package: Any) -> str:
         # Labels stay labels, even if those among the new rows look like numbers.
         labels = {str(name) for name, kind in data.dtypes.items() if kind.kind == "O"}
         with _in_flags("predict_"):
-            new = read(given.predict, Options(**own), needed, labels)
+            new = read(given.predict, Options(**own, strict=True), needed, labels)
         with _in_flags():
             sections = [*sections, *_predictions(fit, new, given, needed)]
     if given.plot is not None:

@@ -43,6 +43,8 @@ class Body:
         parts = text.split("\n", layout.header_end)
         self.text = parts[-1].rstrip(" \n") if len(parts) > layout.header_end else ""
         bare = rf'(?:[ \t{re.escape(layout.sep)}]|""(?!"))+'
+        if layout.sep == "|":
+            bare = rf"(?:{bare}|[| :]*---[-| :]*)"  # The rule under a Markdown header.
         if "#" in self.text or "`" in self.text or re.search(rf"\n{bare}(\n|$)", "\n" + self.text):
             self._clear(re.compile(bare))
 
@@ -82,7 +84,7 @@ class Body:
     def _records(self) -> Iterator[Row]:
         return records(io.StringIO(self.text), self.layout.sep, self.layout.header_end)
 
-    def parse(self, decimal: str, as_text: list[int]) -> pd.DataFrame:
+    def parse(self, decimal: str, as_text: set[int]) -> pd.DataFrame:
         """The cells, with those columns as numbers that pandas can read under `decimal`."""
         width = len(self.layout.names)
         if not self.text or self.text.isspace():
@@ -99,7 +101,7 @@ class Body:
                 raise DataError(f"Its rows cannot be told apart: {error}") from error
         return frame.iloc[:, :width]
 
-    def _parse(self, decimal: str, as_text: list[int], width: int | None) -> pd.DataFrame:
+    def _parse(self, decimal: str, as_text: set[int], width: int | None) -> pd.DataFrame:
         sep, missing = self.layout.sep, [*MISSING, *self.options.na_values]
         by_column: Any = {
             place: ["", *self.options.na_values] if place in as_text else missing

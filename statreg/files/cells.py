@@ -24,6 +24,8 @@ def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
 
 NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 TWO_WAYS = re.compile(r"[-+]?(?!0)\d{1,3}[.,]\d{3}")
+# More digits than a float keeps, as an identifier may have.
+LONG_INTEGER = re.compile(r"\d{16,}")
 _SIGNS = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c", "---.,")
 _SPACES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff")
 _NO_GROUPS = {

@@ -20,9 +20,19 @@ class TextColumn:
     def __init__(self, name: str, column: Any, options: Options) -> None:
         self.name, self.options = name, options
         self.codes, found = pd.factorize(column)
-        self.distinct = [
-            cells.tidied(str(cell)) for cell in np.asarray(found, dtype=object).tolist()
-        ]
+        self.distinct = np.asarray(found, dtype=object).tolist()
+        try:
+            joined = "".join(self.distinct)
+        except TypeError:  # pandas has made truth values, or very long integers, of them.
+            self.distinct, joined = list(map(str, self.distinct)), ""
+        self.distinct = list(map(str.strip if joined.isascii() else cells.tidied, self.distinct))
+
+    @functools.cached_property
+    def is_words(self) -> bool:
+        """Whether a spread of the cells shows it to be text, which spares a look at them all."""
+        probe = self.distinct[:: len(self.distinct) // 500 + 1]
+        typed = sum(cells.is_number(cell) or cells.is_date(cell) for cell in probe)
+        return len(probe) > 100 and 4 * typed < len(probe) and self.options.date_format is None
 
     @functools.cached_property
     def present(self) -> list[int]:
@@ -37,7 +47,7 @@ class TextColumn:
     @functools.cached_property
     def marks(self) -> list[str]:
         """The decimal marks under which the whole column is numbers."""
-        if not self.values or not cells.is_number(self.values[0]):
+        if self.is_words or not self.values or not cells.is_number(self.values[0]):
             return []
         return cells.decimal_marks(self._typed)
 
@@ -45,26 +55,32 @@ class TextColumn:
     def _typed(self) -> list[str]:
         return list(map(cells.as_written, self.values))
 
-    def _spread(self, values: Any, places: list[int]) -> Any:
+    def _spread(self, values: Any, places: Any) -> Any:
         """Values for some of the distinct cells, over the rows; missing for the others."""
         lookup = np.full(len(self.distinct) + 1, -1)
         lookup[places] = np.arange(len(places))
         return pd.Series(pd.Series(values).array.take(lookup[self.codes], allow_fill=True))
 
     def as_text(self, missing: Iterable[str] = cells.MISSING) -> Any:
-        absent = {*missing, *self.options.na_values}
-        places = [place for place, cell in enumerate(self.distinct) if cell not in absent]
-        return self._spread(
-            pd.Series([self.distinct[place] for place in places], dtype=str), places
-        )
+        distinct = pd.Series(self.distinct, dtype=str)
+        kept = ~distinct.isin([*missing, *self.options.na_values]).to_numpy()
+        return self._spread(distinct[kept], kept.nonzero()[0])
 
     def converted(self, usual_mark: Callable[[], str | None], line_of: Callable[[int], int]) -> Any:
         """Numbers, truth values or dates if every cell is one, and otherwise text."""
-        values, options = self.values, self.options
-        if not values:
+        if self.is_words or not self.values:
             return self.as_text()
+        values, options = self.values, self.options
         if options.date_format is not None and (dates := self._formatted()) is not None:
             return self._spread(dates, self.present)
+        if (
+            self.marks
+            and any(map(cells.LONG_INTEGER.fullmatch, values))
+            and all(map(str.isdecimal, values))
+        ):
+            if max(map(len, values)) > 19 or max(map(int, values)) >= 2**63:
+                return self.as_text()
+            return self._spread(pd.array(list(map(int, values)), dtype="Int64"), self.present)
         if marks := [mark for mark in self.marks if options.decimal in (None, mark)]:
             return self._numbers(marks, usual_mark, line_of)
         if all(cell.lower() in _TRUTHS for cell in values):
@@ -78,13 +94,13 @@ class TextColumn:
                 dates = cells.dates_of(values, options.dayfirst, self.name)
                 if (fits := dates.notna().to_numpy()).all():
                     return self._spread(dates, self.present)
-            self._warn_of(int(fits.argmin()), "date", "date_format=", line_of)
+            self._report(int(fits.argmin()), "date", "date_format=", line_of)
         elif 2 * sum(map(cells.is_number, probe)) >= len(probe):
             patterns = [
                 one for mark, one in cells.NUMBER.items() if options.decimal in (None, mark)
             ]
             each = ([bool(one.fullmatch(cell)) for cell in self._typed] for one in patterns)
-            self._warn_of(max(each, key=sum).index(False), "number", "decimal=", line_of)
+            self._report(max(each, key=sum).index(False), "number", "decimal=", line_of)
         return self.as_text()
 
     def _formatted(self) -> Any:
@@ -117,14 +133,17 @@ class TextColumn:
     def _line(self, place: int, line_of: Callable[[int], int]) -> int:
         return line_of(int((self.codes == self.present[place]).argmax()))
 
-    def _warn_of(self, place: int, kind: str, keyword: str, line_of: Callable[[int], int]) -> None:
+    def _report(self, place: int, kind: str, keyword: str, line_of: Callable[[int], int]) -> None:
         cell = self.values[place][:60]
-        warn(
-            f"The column {self.name!r} is read as text, because {cell!r} in line "
+        message = (
+            f"The column {self.name!r} comes out as text, because {cell!r} in line "
             f"{self._line(place, line_of)} is not a {kind} like the others. Mend it, or pass "
             f"na_values=[{cell!r}] if it is missing, {keyword} if the {kind}s are misread, or "
             f"text=[{self.name!r}] if the column is text."
         )
+        if self.options.strict:
+            raise DataError(message)
+        warn(message)
 
 
 def proven_marks(columns: Iterable[TextColumn]) -> set[str]:

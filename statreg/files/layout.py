@@ -121,9 +121,14 @@ def _extent(row: Row) -> int:
     return max((place + 1 for place, cell in enumerate(row.cells) if cell), default=0)
 
 
+def _later(rows: Sequence[Row]) -> Sequence[Row]:
+    """The rows least likely to be titles or the header."""
+    return rows[min(max(len(rows) // 2, 2), len(rows) - 1) :]
+
+
 def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     """The commonest number of cells in the later rows, and the share of them that have it."""
-    later = rows[len(rows) // 2 :]
+    later = _later(rows)
     width, count = Counter(len(row.cells) for row in later).most_common(1)[0]
     return width, count / len(later)
 
@@ -162,7 +167,7 @@ class _Sample:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         width = _usual_width(rows)[0]
-        later = [row for row in rows[len(rows) // 2 :] if len(row.cells) == width]
+        later = [row for row in _later(rows) if len(row.cells) == width]
         columns = list(zip(*(row.cells for row in later), strict=True))
         self.filled = [place for place, column in enumerate(columns) if any(column)]
         self.used = self.filled[-1] + 1 if self.filled else 0
@@ -196,6 +201,9 @@ class _Sample:
             named = [one for one in self.filled if one < len(row.cells) and row.cells[one]]
             # A blank corner is over the row names; a title is at the left.
             whole = named == self.filled or (bool(named) and named == self.filled[1:])
+            after = self.rows[min(place + 1, len(self.rows) - 1)]
+            if after.line > row.last_line + 1 and self.is_heading(after) and not self.is_data(row):
+                continue  # Set apart from a heading, it is a title, however many cells it has.
             if whole and (self.is_heading(row) or _has_years(row)):
                 return place
             if wide is None and (whole or len(named) > max(len(self.filled) / 2, 1)):
@@ -205,14 +213,9 @@ class _Sample:
         return wide or 0
 
     def _above(self, place: int) -> int:
-        """The row above the first of data, if that is a header with gaps or R's short one."""
-        if (
-            place
-            and self.is_heading(self.rows[place - 1])
-            and len(self.rows[place - 1].cells) + 1 >= self.used
-        ):
-            return place - 1
-        return place
+        """The row above the first of data if it can be a header, with gaps or too few names."""
+        above = self.rows[max(place - 1, 0)]
+        return place - 1 if place and len(above.cells) > 1 and self.is_heading(above) else place
 
 
 def _is_value(cell: str) -> bool:

@@ -29,6 +29,8 @@ class Options:
     date_format: str | None = None
     sheet: str | int | None = None
     encoding: str | None = None
+    # For the command line, which has no later chance to mend a column: a stray cell is an error.
+    strict: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.sep, str):

@@ -12,7 +12,7 @@ import pandas as pd
 from statreg.errors import DataError, public, suggestion
 from statreg.files import source
 from statreg.files.body import UNDECIDED, Body, without_lines
-from statreg.files.cells import MISSING
+from statreg.files.cells import LONG_INTEGER, MISSING
 from statreg.files.columns import TextColumn, proven_marks
 from statreg.files.layout import Layout, find_layout
 from statreg.files.options import Options
@@ -70,9 +70,8 @@ def read(
     try:
         raw = source.read_bytes(path)
         if raw.startswith(b"PAR1") and b"\0" in raw[:4096]:
-            if given := [
-                name for name, one in vars(options).items() if one != vars(Options())[name]
-            ]:
+            plain = vars(Options(strict=options.strict))
+            if given := [name for name, one in vars(options).items() if one != plain[name]]:
                 raise DataError(f"A Parquet file has its own types, and takes no {given[0]}=.")
             return source.parquet_frame(raw)
         if raw.startswith(b"PK\x03\x04"):
@@ -106,7 +105,14 @@ def _table(body: Body, needed: Callable[[str], bool], labels: Container[str]) ->
     as_text = [place for place, name in enumerate(names) if name in options.text or name in labels]
     seen = _sample_marks(layout, as_text, options)
     sure = options.decimal or (next(iter(seen)) if len(seen) == 1 else None)
-    parsed = body.parse(sure or ("." if layout.sep == "," and not seen else UNDECIDED), as_text)
+    long = [
+        place
+        for row in layout.sample
+        for place, cell in enumerate(row.cells[: len(names)])
+        if LONG_INTEGER.fullmatch(cell)
+    ]
+    mark = sure or ("." if layout.sep == "," and not seen else UNDECIDED)
+    parsed = body.parse(mark, {*as_text, *long})
     parsed = without_totals(parsed, body)
     texts = {
         place: functools.cache(functools.partial(TextColumn, names[place], parsed[place], options))

@@ -14,6 +14,7 @@ import pandas as pd
 from statreg.errors import DataError, listing, suggestion, warn
 from statreg.files.cells import TWO_WAYS
 
+_USUAL = ["utf_8", "utf_16", "cp1252"]
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "It is an old or a password-protected workbook. Save it as .xlsx or .csv.",
     b"\x1f\x8b": "It is compressed. Unpack it; if it is R's own format, use write.csv() there.",
@@ -46,20 +47,24 @@ def decoded(raw: bytes, encoding: str | None) -> str:
     for start, advice in _OTHER_FORMATS.items():
         if raw.startswith(start):
             raise DataError(advice)
-    match = from_bytes(
-        raw, cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if match is None:
+    try:
+        found = raw.decode(encoding) if encoding else from_bytes(raw, cp_isolation=_USUAL).best()
+    except (LookupError, UnicodeError) as error:
+        raise DataError(f"It cannot be read with encoding={encoding!r}: {error}.") from error
+    if found is None:
         raise DataError(
-            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Name its encoding, as in encoding='cp1251', or save it as UTF-8."
+            "Its encoding is not clear. Save it as UTF-8, or name the encoding: a Western Windows "
+            "file has encoding='cp1252'."
         )
-    text = str(match).removeprefix("\ufeff")
+    text = str(found).removeprefix("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if (place := text.find("\0")) >= 0:
         line = text.count("\n", 0, place) + 1
-        raise DataError(f"Line {line} holds a NUL character: the file is damaged, or is not text.")
+        raise DataError(
+            f"Line {line} holds a NUL character. Remove it; or, if the file is UTF-16 without a "
+            "byte-order mark, pass encoding='utf-16-le'."
+        )
     return text
 
 
@@ -103,12 +108,15 @@ def _chosen_sheet(book: Any, sheet: str | int | None) -> pd.DataFrame:
             f"not {sheet!r:.60}."
         )
     if sheet is None:
-        filled = [name for name in names if len(pd.read_excel(book, name, header=None, nrows=100))]
-        sheet = (filled or names)[0]
+        tops = {name: pd.read_excel(book, name, header=None, nrows=100) for name in names}
+        filled = [name for name in names if tops[name].notna().any(axis=None)]
+        # A cover sheet has a line or a column of text, and no table.
+        tables = [name for name in filled if (tops[name].count(axis=1) > 1).sum() > 1]
+        sheet = (tables or filled or names)[0]
         if len(filled) > 1:
             warn(
                 f"The workbook has the sheets {listing(map(repr, filled), 20)}. "
-                f"The first was read; choose with sheet={sheet!r}."
+                f"{sheet!r} was read; choose with sheet=."
             )
     cells: pd.DataFrame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
     return cells
@@ -116,8 +124,8 @@ def _chosen_sheet(book: Any, sheet: str | int | None) -> pd.DataFrame:
 
 def _cell_text(value: Any) -> str:
     if isinstance(value, float):
-        # An exponent keeps a stored 1.234 from ever being taken for a thousand and more.
-        return "#N/A" if value != value else f"{value}{'e0' * bool(TWO_WAYS.fullmatch(str(value)))}"
+        # A fourth decimal keeps a stored 1.234 from ever being taken for a thousand and more.
+        return "#N/A" if value != value else f"{value}{'0' * bool(TWO_WAYS.fullmatch(str(value)))}"
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value).replace("\r\n", "\n").replace("\r", "\n")

@@ -84,7 +84,7 @@ class QuantileFits(Quantiles):
     def _one_at_a_time(self) -> StatregError:
         return StatregError(
             f"This takes one quantile at a time, such as fit.at({self.taus[0]}). "
-            "summary() tests whether the slopes are the same at every tau."
+            "anova(fit) tests whether the slopes are the same at every tau."
         )
 
     @public
