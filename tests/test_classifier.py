@@ -110,10 +110,14 @@ def test_against_enumeration_however_the_columns_are_mixed():
         if np.linalg.matrix_rank(x) == 3:
             expected = strict_by_enumeration(x, y)
             kinds.add((expected.any(), expected.all()))
-            for columns in (x, x @ mixing, np.column_stack([x, x[:, 1] - x[:, 2]])):
-                found = find_separation(columns, y, 2)
+            variants = x, x @ mixing, np.column_stack([x, x[:, 1] - x[:, 2]])
+            for columns, directed in itertools.product(variants, (True, False)):
+                found = find_separation(columns, y, 2, directed)
                 strict = np.zeros(8, bool) if found is None else found.strict.any(axis=1)
                 assert strict.tolist() == expected.tolist()
+            if expected.any():
+                margins = (2 * y - 1) * (x @ find_separation(x, y, 2).direction[:, 1])
+                assert np.sign(margins.round(9)).tolist() == expected.tolist()
     assert len(kinds) == 3
 
 

@@ -311,3 +311,41 @@ def test_summary_takes_a_covariance():
 def test_errors_name_the_cause(formula, options, message):
     with pytest.raises(sr.StatregError, match=message):
         sr.multinom(formula, BIRTHS, **options)
+
+
+def test_dropping_a_term_drops_its_square_and_products():
+    table = sr.multinom("y ~ a + w + smoke + g", BIRTHS, quadratic=True).drop1()
+    assert table["Df"].tolist()[1:] == [8, 8, 6, 2]
+    close(table["LRT"][1:], reference("multinom")["quadratic terms"]["lrt"], 1e-6)
+
+
+def test_a_variable_inside_the_components_has_an_aic_but_no_test():
+    fit = sr.multinom("y ~ a + w + ftv + g", BIRTHS, components=2)
+    table = fit.drop1()
+    assert table["Pr(>Chi)"].notna().tolist() == [False] * 4 + [True]
+    close(table["AIC"][1:], [fit.update(f". ~ . - {term}").aic() for term in table.index[1:]])
+
+
+def test_step_may_leave_fewer_variables_than_components():
+    fit = sr.multinom("y ~ ptl + ftv + factor(smoke)", BIRTHS, components=2, quadratic=True)
+    close(
+        fit.step(criterion="bic", trace=False).coef(),
+        sr.multinom("y ~ factor(smoke)", BIRTHS).coef(),
+    )
+    assert list(fit.update("y ~ ftv").coef()) == ["(Intercept)", "PC1", "I(PC1^2)"]
+
+
+def test_cross_validation_learns_the_components_from_the_other_rows():
+    data = IRIS.iloc[::5]
+    fit = sr.multinom("Species ~ .", data, components=1, quadratic=True)
+    expected = sum(
+        fit.update(data=data.drop(row)).confusion_matrix(data.loc[[row]]).tallies
+        for row in data.index
+    )
+    close(fit.cross_validate(folds=30).confusion.counts, expected)
+
+
+def test_a_rank_one_refit_keeps_the_signs_and_the_sense_of_its_directions():
+    fit = sr.multinom("Species ~ .", IRIS, quadratic="rank1", reference="virginica")
+    again = fit.refit(fit.rows.take(np.arange(150)[::-1]))
+    close(again.coef(), fit.coef(), 1e-7)

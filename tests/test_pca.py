@@ -52,3 +52,13 @@ def test_weights_are_frequencies_and_a_shift_changes_nothing():
 def test_errors_name_the_cause(formula, message):
     with pytest.raises(sr.StatregError, match=message):
         sr.pca(formula, sr.dataset("iris"))
+
+
+def test_far_more_columns_than_rows():
+    data = (
+        sr.dataset("mtcars")
+        .head(5)
+        .drop(columns=["vs", "am"])
+        .assign(a=range(5), b=[0, 3, 1, 9, 2])
+    )
+    close(sr.pca("~ .", data).eigenvalues[:4], np.linalg.eigvalsh(data.corr())[::-1][:4])

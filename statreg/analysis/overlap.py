@@ -67,7 +67,7 @@ def diagnose(x: Array, counts: Array, classes: Sequence[str], terms: Sequence[st
     """Classify data with a column of `counts` for each class. `terms` names each column of x."""
     row, seen = counts.nonzero()
     x = x if np.array_equal(row, np.arange(len(x))) else x[row]
-    found = find_separation(x, seen, len(classes))
+    found = find_separation(x, seen, len(classes), directed=False)
     if found is None:
         return Overlap()
     pairs: list[tuple[str, str]] = []

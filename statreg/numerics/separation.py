@@ -44,27 +44,27 @@ def proves_overlap(information: Array, decrement: float, least_weight: float = 1
 
 
 def find_separation(
-    x: Array, classes: Array, count: int, maximal: bool = True
+    x: Array, classes: Array, count: int, directed: bool = True
 ) -> Separation | None:
     """Decide by linear programming; None if the classes overlap.
 
     `x` may be badly scaled or collinear, and is best given as the formula has it: exact zeros and
-    ties then stay exact, and the programme sparse. Unless `maximal`, the first separating
-    direction is returned, which may leave some strict pairs unmarked.
+    ties then stay exact, and the programme sparse. Unless `directed`, the direction is the
+    first one found and may not serve every strict pair, which is far quicker with many classes.
     """
     programme = _Programme(x, classes, count)
     rivals = classes[:, None] != np.arange(count)
     pending, total = rivals.copy(), np.zeros((programme.width, count))
     # Each round gains a dimension of the cone of separating directions, so there are few.
     while programme.width and pending.any():
-        direction, margins = programme.widen(pending)
+        # Enough of the earlier directions repairs any harm to the pairs already gained.
+        direction, margins = programme.widen(pending, rivals if directed else pending)
         gained = pending & (margins > programme.least_gain())
         if not gained.any():
             break
         pending &= ~gained
-        total += direction
-        if not maximal:
-            break
+        if directed or not total.any():
+            total += direction
     strict = rivals & ~pending
     return Separation(programme.basis @ total, strict) if strict.any() else None
 
@@ -160,8 +160,9 @@ class _Programme:
         # Equal rows get equal keys, so that a thousand copies of one do not crowd out the rest.
         self.keys = x @ np.sin(np.arange(1.0, self.width + 1) ** 2) + np.pi * classes
 
-    def widen(self, pending: Array) -> tuple[Array, Array]:
-        """The direction that hurts no pair and most helps the `pending` ones, and its margins."""
+    def widen(self, pending: Array, guarded: Array) -> tuple[Array, Array]:
+        """The direction that most helps `pending` pairs and hurts no `guarded` one; its margins."""
+        self.active &= guarded
         pulls, own = -1.0 * pending, (np.arange(len(self.x)), self.classes)
         pulls[own] = pending.sum(axis=1)
         gain = (pulls.T @ self.x)[1:].ravel()
@@ -170,7 +171,7 @@ class _Programme:
             scores = self.x @ direction
             margins = scores[own][:, None] - scores
             # An active constraint holds to the solver's accuracy, and never enters twice.
-            violated = np.flatnonzero((margins < -_TIED - self.noise) & ~self.active)
+            violated = np.flatnonzero((margins < -_TIED - self.noise) & guarded & ~self.active)
             if not len(violated):
                 return direction, margins
             most = 50 + 2 * len(gain)

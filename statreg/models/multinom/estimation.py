@@ -163,7 +163,7 @@ class Problem:
                 + ("or method='hidden'." if method == "ml" else "or a smaller delta=.")
             )
         local, shape = run.local, (len(self.classes) - 1, logit.form.width)
-        if local.decrement > 1e-18 * local.value:  # The last step would show in the covariance.
+        if local.decrement > 1e-20 * local.value:  # The last step would show in the covariance.
             local = logit.local(self.rows, run.point) or local
         root = invert_triangle(local.r).reshape(*shape, -1)
         return Estimate(

@@ -15,11 +15,12 @@ from statreg.fit.least_squares import covariance_lines, estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
 from statreg.fit.sections import measures_section, notes_section
 from statreg.fit.wald import TermTest, coefficient_table, table_frame
+from statreg.formula.terms import Terms
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates
 from statreg.models.base import Model
-from statreg.models.multinom.columns import Columns, lay_out_columns
+from statreg.models.multinom.columns import Columns, lay_out_columns, numeric_columns
 from statreg.models.multinom.estimation import Problem
 from statreg.models.multinom.likelihood import probabilities
 from statreg.models.multinom.prediction import Predictions
@@ -68,6 +69,20 @@ class MultinomialFit(Predictions, Likelihood, Model):
         method = "hidden" if self.method == "hidden" else self.request.options["method"]
         reference = self.problem.reference
         return self.of(self.request, rows, self.classes, reference, columns, method, guide)
+
+    def inherited_options(self, terms: Terms) -> dict[str, Any]:
+        """Fewer terms may leave nothing to square, or fewer variables than there are components."""
+        options, design = super().inherited_options(terms), self.rows.design
+        wanted = {frozenset(term) for term in terms.terms}
+        kept = [place for place, term in enumerate(design.terms.terms) if frozenset(term) in wanted]
+        if wanted and len(kept) == len(wanted):
+            components = options["components"]
+            count = len(numeric_columns(design.keeping(kept), alone=components is None))
+            if not count:
+                return options | {"components": None, "quadratic": False}
+            if components is not None and components > count:
+                options["components"] = count
+        return options
 
     def nests(self, other: "MultinomialFit") -> bool:
         """Whether a fit of fewer terms is a special case of this one, as a test between them needs.

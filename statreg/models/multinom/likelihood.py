@@ -1,6 +1,7 @@
 """The multinomial logit's likelihood, and Newton's method on it."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from statreg.errors import FitError
 from statreg.frame.rows import Block, Rows
 from statreg.models.multinom.scores import LinearScores, Scores
 from statreg.numerics.arrays import Array
-from statreg.numerics.descent import Descent, Local, descend
+from statreg.numerics.descent import Descent, Local, Steps, descend, halving
 from statreg.numerics.triangle import add_each
 
 _RUN = 2048
@@ -109,12 +110,19 @@ class Logit:
         return Local.from_information(deviance, (score @ root).ravel(), information)
 
     def descend(
-        self, rows: Rows, start: Array, iterations: int, tolerance: float = 1e-10
+        self, rows: Rows, start: Array, iterations: int, tolerance: float = 1e-9
     ) -> Descent:
         """Newton's method."""
         objective = functools.partial(self.local, rows)
+        plain = self.targets[0, 0] == 1 and isinstance(self.form, LinearScores)
+        steps: Steps = halving if plain else _Ridged()
         run = descend(
-            objective, start, tolerance=tolerance, floor=self.unit, most_iterations=iterations
+            objective,
+            start,
+            steps,
+            tolerance=tolerance,
+            floor=self.unit,
+            most_iterations=iterations,
         )
         if run is None:
             raise FitError("The likelihood overflows. Rescale the weights or the predictors.")
@@ -142,8 +150,30 @@ class Logit:
             return zero
         information = local.state * (rows.n / sample.n)
         objective = functools.partial(self.borrowing, rows, information=information)
-        run = descend(objective, point, tolerance=1e-9, most_iterations=10)
+        run = descend(objective, point, tolerance=5e-11, most_iterations=12)
         return run.point if run is not None and run.local.value <= near.value else rough.point
+
+
+class _Ridged:
+    """Newton steps, with a ridge added to the information until they help.
+
+    Where a probability is far below its target the curvature vanishes, and the plain step is huge
+    in that one direction. Halving it would stall all the others.
+    """
+
+    def __init__(self) -> None:
+        self.ridge = 0.0
+
+    def __call__(self, point: Array, local: Local) -> Iterator[Array]:
+        self.ridge = self.ridge / 4 if self.ridge > 1e-7 else 0.0
+        if not self.ridge:
+            yield local.step
+            yield local.step / 2
+            self.ridge = 1e-5
+        score, identity = local.effects @ local.r, np.eye(len(point))
+        while self.ridge < 1e8:
+            yield lapack.dposv(local.state + self.ridge * identity, score)[1]
+            self.ridge *= 8
 
 
 def _information(z: Array, shares: Array) -> Array:
