@@ -96,7 +96,7 @@ def condense_line(rows: Points, starts: Array) -> Points:
 
 
 def condense_cells(rows: Points, starts: Array) -> Points:
-    """Two nodes on each principal axis of each run of rows, with its quadratic as the response."""
+    """The product of those rules on each run's principal axes, with its quadratic as response."""
     counts, width = run_lengths(starts, len(rows.y)), len(rows.x)
     mass = np.add.reduceat(rows.mass, starts)
 
@@ -116,10 +116,12 @@ def condense_cells(rows: Points, starts: Array) -> Points:
     level = mean(rows.y)
     cross = mean(terms[: len(places)] * (rows.y - level.repeat(counts)))
     quadratic = np.linalg.solve(gram, cross.T[..., None])[..., 0]
-    nodes, shares = _two_points(float(width), mean(standard**2 * standard))
-    on_axes = np.eye(width)[:, None, :, None] * (nodes * spread.T)
-    y = level + np.einsum("cp,psac->sac", quadratic, monomials(on_axes, 2))
+    nodes, shares = _two_points(1.0, mean(standard**2 * standard))
+    corners = np.indices((2,) * width).reshape(width, -1), np.arange(width)[:, None]
+    nodes = (nodes * spread.T)[corners]
+    y = level + np.einsum("cp,pkc->kc", quadratic, monomials(nodes, 2))
     reach = axes * np.where(spread, deviations, 0.0)[:, None]
-    x = (rows.x[:, starts] + shift)[:, None, None] + np.einsum("cij,jsac->isac", reach, on_axes)
+    x = (rows.x[:, starts] + shift)[:, None] + np.einsum("cij,jkc->ikc", reach, nodes)
+    masses = shares[corners].prod(axis=0) * mass
     weight = np.broadcast_to(mean(rows.weight), y.shape)
-    return Points(x.reshape(width, -1), y.ravel(), (shares * mass / width).ravel(), weight.ravel())
+    return Points(x.reshape(width, -1), y.ravel(), masses.ravel(), weight.ravel())

@@ -98,20 +98,24 @@ def _together(
     """Smoother rows in slabs, influences, and which targets they are sound for.
 
     The targets share a basis, so that one matrix product gives all their cross-products. It is the
-    monomials about their middle, made `orthogonal` under their summed weights if need be.
+    monomials about their middle, or else polynomials `orthogonal` under their summed weights.
     """
     places = product_places(len(x), degree)
-    origin = targets.sum(axis=1, keepdims=True) / len(radii)
     step = max(_IN_CACHE // len(radii), 256)
     slabs = [slice(start, start + step) for start in range(0, len(mass), step)]
     kernels = [_tricube(targets, radii, x[:, some]) for some in slabs]
-    own, terms, gram = monomials(targets - origin, degree), [], np.zeros(())
-    if orthogonal:
-        basis = monomials(x - origin, degree)
+    terms, gram = [], np.zeros(())
+    if not orthogonal:
+        origin = targets.sum(axis=1, keepdims=True) / len(radii)
+        own = monomials(targets - origin, degree)
+    else:
         roots = np.sqrt(np.concatenate([kernel.sum(axis=0) for kernel in kernels]) * mass)
+        origin = x[:, roots.argmax(), None]
+        basis = monomials(x - origin, degree)
         transform = _orthonormalise((basis * roots)[None])[0]
-        transform = transform[transform.any(axis=1) | (np.arange(len(own)) == 0)]
-        own, terms = transform @ own, [transform @ basis[:, some] for some in slabs]
+        transform = transform[transform.any(axis=1) | (np.arange(len(basis)) == 0)]
+        own = transform @ monomials(targets - origin, degree)
+        terms = [transform @ basis[:, some] for some in slabs]
         first, second = np.triu_indices(len(own))
         places = np.empty((len(own), len(own)), dtype=np.intp)
         places[first, second] = places[second, first] = np.arange(len(first))
@@ -153,7 +157,8 @@ def pieces(points: Points, targets: Array, radii: Array, degree: int) -> Iterato
         chosen, near, failures = waiting.pop()
         at, reach = targets.take(chosen, axis=1), radii[chosen]
         if failures or len(chosen) * len(near) > _IN_CACHE:
-            near = _within_reach(points.x, near, at, reach)
+            within = _within_reach(points.x, near, at, reach)
+            near = within if len(within) else near
         size = len(chosen) * len(near)
         alone = failures > 0 and (len(chosen) < 4 or size < _IN_CACHE // 8)
         batch = _LEAST_BATCH * len(at) if len(near) < 200_000 else _LEAST_BATCH

@@ -15,15 +15,18 @@ from statreg.numerics.condense import (
     run_starts,
 )
 from statreg.numerics.interpolants import Panels, Patches, cut, fit_panels, fit_patches
-from statreg.numerics.local_fit import MEAN, local_fits, pieces
+from statreg.numerics.local_fit import MEAN, VARIANCE, local_fits, pieces
 from statreg.numerics.neighbours import line_radii, space_radii
 
 # By the number of predictors: the most distinct points that are all fitted directly, and the
 # number of cells into which a neighbourhood is condensed beyond that.
 _DIRECT_POINTS = {1: 1000, 2: 3000, 3: 3000, 4: 3000}
-_CELLS = {1: 64, 2: 400, 3: 2000, 4: 5000}
+_CELLS = {1: 64, 2: 400, 3: 1000, 4: 2000}
 _DIRECT_NEIGHBOURS = 200
-_SMALLEST_CELL = {2: 12, 3: 20, 4: 30}
+_SMALLEST_CELL = {2: 12, 3: 24, 4: 40}
+_FINENESS = (0.7, 1, 1.6, 2.5, 4, 6, 10, 16)
+_NODE_TOLERANCE = 0.08  # In standard errors.
+_PILOTS = 48
 
 
 def neighbour_count(span: float, n: int) -> int:
@@ -72,10 +75,11 @@ class Surface:
     def at(self, targets: Array) -> Array:
         """The rows of `local_fits` at any targets."""
         if self.interpolant is None:
-            return self._completed(np.full((4, targets.shape[1]), np.nan), targets)
-        return self._completed(self.interpolant.at(targets), targets)
+            return self.completed(np.full((4, targets.shape[1]), np.nan), targets)
+        return self.completed(self.interpolant.at(targets), targets)
 
-    def _completed(self, found: Array, targets: Array) -> Array:
+    def completed(self, found: Array, targets: Array) -> Array:
+        """Fill in the columns that are NaN by direct fits."""
         left = np.isnan(found[MEAN]).nonzero()[0]
         if len(left):
             distinct, places = distinct_points(targets[:, left])
@@ -111,18 +115,14 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
         surface = replace(surface, points=Points(distinct, y, mass, weight))
     if distinct.shape[1] <= _DIRECT_POINTS[len(rows.x)] or few_neighbours:
         return surface, surface.direct(distinct)[:, places]
-    surface = replace(surface, points=_condensed_space(surface))
-    budget = 2000 * len(rows.x) / min(span, 1.0)
-    patches, known = fit_patches(surface.direct, distinct, _pilot_sigma(surface, rows), budget)
-    surface, found = replace(surface, interpolant=patches), patches.at(distinct)
-    return surface, surface._completed(np.where(np.isnan(found), known, found), distinct)[:, places]
+    surface, found = _fit_space(surface, rows)
+    return surface, found[:, places]
 
 
-def _pilot_sigma(surface: Surface, rows: Points) -> float:
-    """A rough residual standard error, which sets the scale of the tolerances."""
-    some = rows.take(scattered(len(rows.y), 48))
-    sizes = np.abs(some.y - surface.direct(some.x)[MEAN]) * np.sqrt(some.mass)
-    rounding = 1e-9 * np.abs(surface.points.y).max() * math.sqrt(some.mass.mean())
+def _rough_sigma(some: Points, fitted: Array, points: Points) -> float:
+    """A residual standard error from a few rows, which sets the scale of the tolerances."""
+    sizes = np.abs(some.y - fitted) * np.sqrt(some.mass)
+    rounding = 1e-9 * np.abs(points.y).max() * math.sqrt(some.mass.mean())
     return float(max(1.25 * sizes.mean(), rounding, 1e-300))
 
 
@@ -145,19 +145,19 @@ def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
     x, starts = surface.points.x[0], _line_cells(surface, _CELLS[1])
     surface = replace(surface, points=condense_line(surface.points, starts))
     edges = np.append(x[starts[:-1:2]], x[-1])
-    panels = fit_panels(surface.direct, x, edges, _pilot_sigma(surface, rows))
+    some = rows.take(scattered(len(rows.y), _PILOTS))
+    sigma = _rough_sigma(some, surface.direct(some.x)[MEAN], surface.points)
+    panels = fit_panels(surface.direct, x, edges, sigma)
     surface = replace(surface, interpolant=panels)
-    return surface, surface._completed(panels.along(rows.x[0]), rows.x)
+    return surface, surface.completed(panels.along(rows.x[0]), rows.x)
 
 
-def _condensed_space(surface: Surface) -> Points:
+def _condensed_space(surface: Surface, fineness: float) -> Points:
     """The points, with each cell that is crowded and small beside its neighbourhood condensed."""
     points, span = surface.points, min(surface.span, 1.0)
-    most, least = len(points.y) * span / _CELLS[len(points.x)], _SMALLEST_CELL[len(points.x)]
-    if most < least:
-        return points
-    sample = np.asfortranarray(surface.x[:, scattered(surface.x.shape[1], int(200 / span))])
-    rough = replace(surface, x=sample)
+    least = _SMALLEST_CELL[len(points.x)]
+    most = max(len(points.y) * span / (_CELLS[len(points.x)] * fineness**2), 2 * least)
+    rough = replace(surface, x=surface.x[:, scattered(surface.x.shape[1], int(200 / span))])
     waiting, cells, loose = [np.arange(len(points.y))], [], [np.arange(0)]
     while waiting:
         members = waiting.pop()
@@ -165,7 +165,9 @@ def _condensed_space(surface: Surface) -> Points:
             loose.append(members)
             continue
         x = points.x.take(members, axis=1)
-        if len(members) <= 2 * most and 6 * np.ptp(x, axis=1).max() < rough.radii(x[:, :1])[0]:
+        if len(members) <= 2 * most and (
+            6 * fineness * np.ptp(x, axis=1).max() < rough.radii(x[:, :1])[0]
+        ):
             cells.append(members)
             continue
         axis, value = cut(x)
@@ -177,3 +179,27 @@ def _condensed_space(surface: Surface) -> Points:
         starts = np.cumsum([0, *map(len, some[:-1])])
         parts.append(condense_cells(points.take(np.concatenate(some)), starts))
     return Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+
+
+def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
+    """The interpolated surface, and its values at the surface's distinct points."""
+    x = surface.points.x
+    some = rows.take(scattered(len(rows.y), _PILOTS))
+    outwards = np.einsum("dn,dn->n", x, x).argsort()[::-1]
+    outer = outwards[np.geomspace(1, len(outwards) / 4, _PILOTS // 3).astype(int) - 1]
+    pilots = np.hstack([some.x, x[:, outer]])
+    radii = surface.radii(pilots)
+    exact = local_fits(surface.points, pilots, radii, surface.degree)
+    sigma = _rough_sigma(some, exact[MEAN, :_PILOTS], surface.points)
+    # Make the cells finer until the nodes give the same fits at the pilots as the rows do.
+    for fineness in _FINENESS:
+        nodes = _condensed_space(surface, fineness)
+        if len(nodes.y) > 0.6 * x.shape[1]:
+            break
+        misses = local_fits(nodes, pilots, radii, surface.degree)[MEAN] - exact[MEAN]
+        if (np.abs(misses) <= _NODE_TOLERANCE * sigma * np.sqrt(exact[VARIANCE])).all():
+            surface = replace(surface, points=nodes)
+            break
+    patches, known = fit_patches(surface.direct, x, sigma, 2000 * len(x) / min(surface.span, 1.0))
+    surface, found = replace(surface, interpolant=patches), patches.at(x)
+    return surface, surface.completed(np.where(np.isnan(found), known, found), x)

@@ -212,7 +212,8 @@ class LoessFit(Smoother):
 
     def _targets(self, block: Block) -> Array:
         scales = np.array(self.sample.x_scales)[:, None]
-        return self.metric.of(np.array(predictors(block)) / scales)
+        # Powers of an absurd value would overflow, and spoil the rows that are fitted beside it.
+        return np.clip(self.metric.of(np.array(predictors(block)) / scales), -1e30, 1e30)
 
     @functools.cached_property
     def _own_means(self) -> Array:
