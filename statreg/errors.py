@@ -1,5 +1,7 @@
 """Errors, warnings and the argument checks that raise them."""
 
+import contextlib
+import contextvars
 import difflib
 import functools
 import inspect
@@ -7,7 +9,7 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -70,8 +72,25 @@ class StatregWarning(UserWarning):
     """
 
 
+_HELD: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("held", default=None)
+
+
+@contextlib.contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of giving them."""
+    held: list[str] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the user's line."""
+    if (held := _HELD.get()) is not None:
+        held.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

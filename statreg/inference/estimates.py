@@ -127,12 +127,16 @@ class Estimates:
 
     def with_covariance(self, covariance: Any) -> "Estimates":
         """The same coefficients under a covariance matrix that the user supplies."""
+        covariance = covariance.vcov() if hasattr(covariance, "replicates") else covariance
         labels = getattr(covariance, "columns", None)
         if labels is not None and set(labels) == set(self.names) and labels.is_unique:
             covariance = covariance.loc[list(self.names), list(self.names)]
         elif labels is not None and labels.dtype.kind != "i":
             raise StatregError("The labels of vcov= are not this fit's coefficients.")
-        matrix = np.array(covariance, dtype=float)
+        try:
+            matrix = np.array(covariance, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise StatregError("vcov= is a type such as 'HC3', a matrix or a bootstrap.") from error
         if matrix.shape != (len(self.names),) * 2:
             raise StatregError(f"vcov= must have a row and a column for each of {self.names}.")
         if self.aliased is not None:

@@ -1,6 +1,5 @@
 """The data columns behind a fit, and made-up rows along which to draw its predictions."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.analysis.reference_grid import ReferenceGrid
-from statreg.errors import StatregError, StatregWarning
+from statreg.errors import StatregError, held_warnings
 from statreg.formula.values import Labelled, as_factor, as_numbers, take
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
@@ -92,7 +91,7 @@ class Predictors:
 
     def predict(self, varied: Mapping[Column, Array], **options: Any) -> Any:
         """The fit's predictions there. Where it has none, the gap in the line says enough."""
-        with warnings.catch_warnings(action="ignore", category=StatregWarning):
+        with held_warnings():
             return self.fit.predict(self.rows(varied), **options)
 
     def held(self, *varied: Column | None) -> str:
