@@ -149,6 +149,21 @@ def test_the_size_of_an_outlier_does_not_matter(copies):
     close(wild[["estimate", "std_error"]], mild[["estimate", "std_error"]])
 
 
+@pytest.mark.parametrize("tau", [0.02, 0.5])
+def test_very_many_rows_meet_the_condition_for_a_minimum(tau):
+    random, n = np.random.default_rng(3), 80_000
+    data = pd.DataFrame({"a": random.normal(size=n), "w": random.exponential(size=n)})
+    data["y"] = np.exp(data.a) * random.standard_cauchy(n)
+    fit = sr.rq("y ~ a", data, tau=tau, weights="w")
+    x, residuals = (
+        fit.model_matrix().to_numpy() * data[["w"]].to_numpy(),
+        fit.residuals().to_numpy(),
+    )
+    on = np.abs(residuals) < 1e-11
+    duals = np.linalg.solve(x[on].T, -(tau - (residuals[~on] < 0)) @ x[~on])
+    assert ((tau - 1 <= duals) & (duals <= tau)).all()
+
+
 def test_a_sample_quantile_is_the_inverse_of_the_distribution_function():
     y, taus = np.random.default_rng(0).permutation(20) ** 2, np.arange(1, 10) / 10
     close(sr.rq("y ~ 1", {"y": y}, tau=taus).coef(), np.sort(y)[1:18:2])

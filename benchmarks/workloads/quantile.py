@@ -48,4 +48,12 @@ WORKLOADS = [
         our_rq,
         {"quantreg": quantreg("br"), "statsmodels": Python("statsmodels", statsmodels_rq)},
     ),
+    Workload(
+        "rq, classroom, wider",
+        "200 × 4",
+        None,
+        lambda: skewed_data(200, 4),
+        our_rq,
+        {"quantreg": quantreg("br")},
+    ),
 ]

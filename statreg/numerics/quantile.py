@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import EPSILON, Array
+from statreg.numerics.arrays import EPSILON, Array, scattered
 from statreg.numerics.simplex import VACANT, Simplex, basis_inverse, dense
 
 # Aiming this share below tau picks, among equally good planes, the lowest on average.
@@ -125,7 +125,7 @@ class CheckLoss:
         for _ in range(12):
             jittered = residuals + size * _noise(self.n)
             if approach:
-                jittered = self._approach(jittered, pull)
+                jittered = self._approach(jittered, tau)[0]
                 basis, approach = np.full(self.width, VACANT), False
             elif basis[0] != VACANT:
                 jittered[basis] = 0.0
@@ -175,10 +175,22 @@ class CheckLoss:
             raise _no_solution()
         return simplex.sides
 
-    def _approach(self, residuals: Array, pull: Array) -> Array:
-        """Residuals near the minimum's, by rounding off the loss's corner less and less."""
-        x, halves = self.x, self.halves
-        share, least = 0.25, self.nearest / self.n
+    def _approach(self, residuals: Array, tau: float) -> tuple[Array, Array]:
+        """Residuals near the minimum's, and the shift of the coefficients that gives them.
+
+        Newton's method rounds off the loss's corner over a shrinking share of the rows.
+        """
+        x, halves, pull = self.x, self.halves, (tau - 0.5) * self.total
+        share, least, shift = 0.25, self.nearest / self.n, np.zeros(self.width)
+        if self.n > 100 * self.nearest:  # The first, coarse steps need only some of the rows.
+            rows = scattered(self.n, self.n // 10)
+            shift = CheckLoss(x[rows], self.y[rows], halves[rows])._approach(residuals[rows], tau)[
+                1
+            ]
+            residuals, share = (
+                residuals - x @ shift,
+                max(2 * math.sqrt(self.width / len(rows)), 0.004),
+            )
         stride = max(self.n // self.nearest // 64, 1) | 1
         for _ in range(60):
             sizes = abs(residuals)
@@ -191,24 +203,30 @@ class CheckLoss:
             part = x[inside] * np.sqrt(halves[inside])[:, None]
             curvature = dense(part.T @ part)
             curvature += np.eye(self.width) * (0.003 * curvature.trace() / self.width)
-            scores = np.clip(residuals / band, -1, 1) * halves
-            gradient = pull + scores @ x
+            gradient = band * pull + _scores(residuals, band, halves) @ x
             step, failed = lapack.dposv(curvature, gradient)[1:]
             if failed:
                 break
-            moves, fall, length = x @ step, gradient @ step, 1.0
+            # Slopes along the step are per band, so that no product squares the response's unit.
+            moves, fall, length = x @ (step / band), gradient @ (step / band), 1.0
             for _ in range(20):
-                trial = residuals / band - length * moves
-                slope = pull @ step + (np.clip(trial, -1, 1) * halves) @ moves
+                trial = residuals - (length * band) * moves
+                slope = pull @ step + _scores(trial, band, halves) @ moves
                 if slope > -0.5 * fall:
                     break
                 length *= max(fall / (fall - slope), 0.1)
-            residuals = trial * band
+            residuals, shift = trial, shift + length * step
             if abs(moves[inside]).mean() < 0.25 and slope < 0.5 * fall:
                 if share <= least:
                     break
                 share /= 5
-        return residuals
+        return residuals, shift
+
+
+def _scores(residuals: Array, band: float, halves: Array) -> Array:
+    scores: Array = residuals.clip(-band, band)
+    scores *= halves
+    return scores
 
 
 def _typical(residuals: Array) -> float:

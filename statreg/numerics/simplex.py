@@ -24,7 +24,7 @@ def dense(x: Any) -> Array:
 def basis_inverse(x: Any, basis: Array) -> Array:
     """The inverse of the basis rows. Column j is the edge that frees the j-th of them."""
     rows = dense(x[basis])
-    if basis.min() == VACANT:
+    if VACANT in basis.tolist():
         places = (basis == VACANT).nonzero()[0]
         rows[places] = 0.0
         rows[places, places] = 1.0
@@ -43,7 +43,8 @@ class Simplex:
     def __init__(
         self, x: Any, residuals: Array, halves: Array, pull: Array, basis: Array, flat: float
     ) -> None:
-        self.x, self.residuals, self.halves, self.pull = x, residuals, halves, pull
+        self.x, self.halves, self.pull = x, halves, pull
+        self.residuals = np.array(residuals, dtype=float)  # BLAS updates it in place.
         self.basis, self.flat = basis, flat
         self.shift = np.zeros(len(basis))
         self.sides = np.copysign(halves, residuals)
@@ -68,13 +69,15 @@ class Simplex:
         bounds = self.halves[basis]
         if vacant:
             bounds[vacant] = 0.0
+        # On few rows the time goes to the calls themselves, of which these are the cheapest.
+        columns, shift = x.T, self.shift
         for count in range(most):
-            duals = (self.pull + sides @ x) @ inverse
+            duals = (self.pull + columns.dot(sides)).dot(inverse)
             if vacant:
                 place = vacant.pop(int(abs(duals[vacant]).argmax()))
                 length = blas.dnrm2(inverse[:, place])
             else:
-                lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
+                lengths = np.sqrt(np.add.reduce(inverse * inverse))
                 descents = (abs(duals) - bounds) / lengths
                 place = int(descents.argmax())
                 if not descents.item(place) > self.flat:
@@ -82,15 +85,14 @@ class Simplex:
                 length = lengths.item(place)
             dual, bound = duals.item(place), bounds.item(place)
             edge = inverse[:, place] if dual > 0 else -inverse[:, place]
-            moves = x @ edge
+            moves = x.dot(edge)
 
             # Each row that the plane passes adds twice its share to the slope.
             shares = sides * moves
             ahead = (shares > 0).nonzero()[0]
             ahead = ahead[(residuals[ahead] / moves[ahead]).argsort()]
-            passed = (
-                shares[ahead].cumsum().searchsorted((abs(dual) - bound - self.flat * length) / 2)
-            )
+            needed = (abs(dual) - bound - self.flat * length) / 2
+            passed = int(np.add.accumulate(shares[ahead]).searchsorted(needed))
             if passed == len(ahead):
                 return None
             entering = ahead.item(passed)
@@ -98,15 +100,16 @@ class Simplex:
             if abs(moves.item(entering)) < 1e-11 * length * blas.dnrm2(row):
                 return None
             step = residuals.item(entering) / moves.item(entering)
-            residuals -= step * moves
-            self.shift += step * edge
-            sides[ahead[:passed]] *= -1
+            blas.daxpy(moves, residuals, len(moves), -step)
+            blas.daxpy(edge, shift, len(edge), step)
+            crossed = ahead[:passed]
+            sides[crossed] = -sides[crossed]
             if basis.item(place) != VACANT:
                 sides[basis.item(place)] = -bound if dual > 0 else bound
             sides[entering], basis[place] = 0.0, entering
             bounds[place] = self.halves.item(entering)
 
-            row = row @ inverse
+            row = row.dot(inverse)
             column = inverse[:, place] / row.item(place)
             inverse = blas.dger(-1.0, column, row, a=inverse, overwrite_a=True)
             inverse[:, place] = column

@@ -130,7 +130,7 @@ def _median_slope(x: Array, y: Array) -> float:
     if len(y) < 2:
         return 0.0
     line = np.column_stack([np.ones(len(x)), x])
-    simplex = Simplex(line, y.copy(), np.full(len(y), 0.5), np.zeros(2), np.full(2, VACANT), 1e-11)
+    simplex = Simplex(line, y, np.full(len(y), 0.5), np.zeros(2), np.full(2, VACANT), 1e-11)
     if not simplex.run():
         return 0.0
     first, last = np.sort(simplex.basis)

@@ -63,7 +63,7 @@ def _balanced(x: Matrix, columns: Solution) -> Any:
     """Orthonormal columns with the design's span; beside a wide factor, sparse and roughly so."""
     rows = len(x.dense)
     if x.indicators is None or rows * columns.rank <= _MOST_DENSE:
-        return np.ascontiguousarray(x.full() @ columns.root)
+        return (columns.root.T @ x.full().T).T
     from scipy import sparse
 
     is_kept = np.isin(np.arange(len(columns.root)), columns.kept)
