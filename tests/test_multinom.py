@@ -101,7 +101,8 @@ def test_the_papers_models(options, parameters, right, objective, for_oils):
     assert (fit.method, fit.coef().size) == ("hidden", parameters)
     assert fit.confusion_matrix().tallies.diagonal().tolist() == right
     assert fit.objective == pytest.approx(objective, abs=1e-6)
-    assert sr.multinom("class ~ .", OILS, **options).glance().parameters == for_oils
+    oils = sr.multinom("class ~ .", OILS, **options)
+    assert (oils.glance().parameters, oils.confusion_matrix().accuracy) == (for_oils, 1)
 
 
 def test_the_papers_hidden_row_needs_a_larger_delta():
@@ -349,3 +350,16 @@ def test_a_rank_one_refit_keeps_the_signs_and_the_sense_of_its_directions():
     fit = sr.multinom("Species ~ .", IRIS, quadratic="rank1", reference="virginica")
     again = fit.refit(fit.rows.take(np.arange(150)[::-1]))
     close(again.coef(), fit.coef(), 1e-7)
+
+
+def test_a_class_of_zero_weight_is_no_class():
+    fit = sr.multinom("y ~ a", BIRTHS, weights="y != 2")
+    assert (fit.method, fit.classes) == ("ml", ("1", "3"))
+    close(fit.coef(), sr.glm("y == 3 ~ a", BIRTHS, family="binomial", subset="y != 2").coef(), 1e-7)
+    assert "26 dropped of zero weight" in str(fit.summary())
+
+
+def test_the_model_matrix_is_what_the_coefficients_multiply():
+    for options in ({"quadratic": True}, {"quadratic": True, "components": 2}):
+        fit = sr.multinom("y ~ I(a + 9) + w + ftv + g", BIRTHS, **options)
+        close(fit.model_matrix() @ fit.coef().T, fit.predict(type="link"))

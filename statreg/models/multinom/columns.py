@@ -79,8 +79,9 @@ class Columns:
         return matrix
 
     def as_written(self, block: Block) -> Array:
-        """The linear columns without their centring, as rows."""
-        return np.asarray(self.linear.matrix(block).full() + self.centre).T
+        """The columns without their centring, as rows."""
+        linear = (self.linear.matrix(block).full() + self.centre).T
+        return np.vstack([linear, *(linear[i] * linear[j] for i, j in self.pairs)])
 
     def basis(self, rows: Rows) -> Solution:
         """The aliasing of the columns, and a `root` that makes them orthonormal."""

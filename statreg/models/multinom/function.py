@@ -6,12 +6,12 @@ from typing import Any
 
 from statreg.analysis.classifier import class_place
 from statreg.errors import FormulaError, StatregError, check_choice, public
-from statreg.frame.recipe import model_rows
+from statreg.formula.terms import MOST_COLUMNS
 from statreg.frame.request import open_request
 from statreg.models.base import check_plain
 from statreg.models.multinom.columns import lay_out_columns, numeric_columns
 from statreg.models.multinom.fit import MultinomialFit
-from statreg.models.multinom.response import read_classes, refuse_continuous
+from statreg.models.multinom.response import class_rows, read_classes, refuse_continuous
 from statreg.models.pca import check_components
 
 
@@ -54,16 +54,15 @@ def multinom(
     if request.terms.offsets:
         raise FormulaError("multinom() takes no offset. For two classes use glm().")
     refuse_continuous(request)
-    rows = model_rows(request, response="group")
+    rows = class_rows(request)
     classes = read_classes(request, rows)
     if not isinstance(delta, numbers.Real) or not 1 / len(classes) < delta < 1:
         raise StatregError(f"delta= must lie between 1/{len(classes)} and 1, not {delta!r:.60}.")
     place = 0 if reference is None else class_place("reference", reference, classes)
     if components is not None or quadratic:
         count = len(numeric_columns(rows.design, alone=components is None))
-        if count:
-            check_components(components, count)
-        elif rows.design.parts:
+        check_components(components, count or MOST_COLUMNS)
+        if rows.design.parts and not count:
             keyword = "quadratic" if components is None else "components"
             raise FormulaError(f"{keyword}= needs a numeric predictor, and the formula has none.")
     return MultinomialFit.of(request, rows, classes, place, lay_out_columns(request, rows), method)

@@ -175,6 +175,13 @@ class Predictions(Classifier):
             lambda block: seen[block.y] - self.class_probabilities(block).T, self.classes
         )
 
+    @public
+    def model_matrix(self) -> Any:
+        """The columns that the coefficients multiply, components and products included."""
+        columns = self.estimate.form.columns
+        rows = self.rows.with_weightless()
+        return rows.per_row(lambda block: columns.as_written(block).T, columns.names)
+
     def row_results(self) -> dict[str, Any]:
         shares = {f"prob_{name}": column for name, column in self.fitted().items()}
         return {"predicted": self.predict(), **shares}

@@ -1,5 +1,7 @@
 """The response as classes: refusing a measurement, and giving classes back as the data had them."""
 
+import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,9 @@ from statreg.formula.memory import Memory
 from statreg.formula.tree import Name, Node, names_in
 from statreg.formula.values import Factor, label, shown
 from statreg.frame.design import Variable
+from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request
-from statreg.frame.rows import Rows
+from statreg.frame.rows import Frame, Rows
 
 _MOST_WHOLE_CODES = 20
 _MOST_FRACTIONAL_CODES = 10
@@ -37,6 +40,25 @@ def refuse_continuous(request: Request) -> None:
         count = len(np.unique(column[:_PROBE])) if isinstance(column, np.ndarray) else 0
         if count > _PROBE // 4:
             raise _measurement(response, f"at least {count:,} distinct values")
+
+
+def class_rows(request: Request) -> Rows:
+    """The model's rows. A class whose rows all have zero weight was never observed, and goes."""
+    rows = model_rows(request, response="group")
+    if not rows.dropped.weightless:
+        return rows
+    assert request.terms.response is not None
+    classes = rows.levels(Variable(request.terms.response.text, "group")) or ()
+    seen = rows.reduce(lambda block: np.bincount(block.y, minlength=len(classes))) > 0
+    if seen.all():
+        return rows
+    if not isinstance(rows, Frame):
+        unseen = shown(itertools.compress(classes, ~seen))
+        raise DataError(f"Every row of the class {unseen} has zero weight. Use subset= to omit it.")
+    whole = rows.with_weightless()
+    options = request.options | {"subset": whole.positions[seen[whole.block().y]]}
+    fewer = model_rows(replace(request, options=options), response="group").in_memory()
+    return replace(fewer, dropped=rows.dropped)
 
 
 def read_classes(request: Request, rows: Rows) -> tuple[str, ...]:

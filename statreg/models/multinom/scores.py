@@ -60,8 +60,7 @@ class LinearScores:
 
     def reported_slopes(self, block: Block, values: Array) -> Array:
         """As `Tangent.slopes`, but in the reported coefficients, whose `values` are by class."""
-        linear = self.columns.as_written(block)
-        return np.vstack([linear, *(linear[i] * linear[j] for i, j in self.columns.pairs)])
+        return self.columns.as_written(block)
 
 
 @dataclass(frozen=True, eq=False)
