@@ -150,6 +150,15 @@ def check_memory(doubles: float, culprit: str) -> None:
         )
 
 
+# Keywords that R users reach for, which are written another way here.
+_R_KEYWORDS = {
+    "offset": " Put it in the formula, as in y ~ x + offset(log(n)).",
+    "parm": " Pick rows from the result, as in confint(fit).loc['x'].",
+    "newdata": " The new data are the second argument.",
+    "na_action": " Incomplete rows are always dropped, and counted in the report.",
+}
+
+
 def public(function: _Function) -> _Function:
     """Mark an entry point: it names a misspelt keyword and keeps numpy's warnings to itself.
 
@@ -163,11 +172,22 @@ def public(function: _Function) -> _Function:
         for name in () if takes_any else keywords:
             if name not in parameters:
                 known = [one for one in parameters if one not in ("self", "fit")]
+                hint = _R_KEYWORDS.get(name) or suggestion(name, known)
                 raise StatregError(
-                    f"{function.__name__}() has no keyword {name!r}.{suggestion(name, known)} "
+                    f"{function.__name__}() has no keyword {name!r}.{hint} "
                     f"It takes: {', '.join(known) or 'no keywords'}."
                 )
-        with np.errstate(all="ignore"):
-            return function(*args, **keywords)
+        try:
+            with np.errstate(all="ignore"):
+                return function(*args, **keywords)
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            usage = ", ".join(
+                name + "=" * (one.kind is one.KEYWORD_ONLY)
+                for name, one in parameters.items()
+                if name != "self"
+            )
+            raise StatregError(f"{error}. It is {function.__name__}({usage}).") from None
 
     return cast(_Function, checked)

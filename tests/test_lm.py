@@ -34,6 +34,8 @@ def test_against_r(key, blocks, monkeypatch):
     new = data.loc[sr.fitted(fit).index[:5]]
     close(sr.predict(fit, new, interval="confidence"), expected["confidence"])
     close(sr.predict(fit, interval="prediction").head(12), expected["prediction"])
+    close(sr.predict(fit, new, type="terms"), expected["terms"], 1e-8)
+    close(sr.residuals(fit, type="partial").head(12), expected["partial"], 1e-8)
     for verb in ROW_VERBS.split():
         close(getattr(sr, verb)(fit).head(12), expected[verb], 1e-8)
     assert sr.influence_measures(fit).influential.tolist() == expected["influential"]

@@ -179,6 +179,8 @@ class _Algebra:
             return {}
         if is_call(node, "nl"):
             raise FormulaError("nl() must be the whole right side: put the other terms inside it.")
+        if is_call(node, "Error"):
+            raise FormulaError("For Error(block/plot) use lmer() with the term (1 | block/plot).")
         if isinstance(node, Literal):
             if isinstance(node.value, str) or node.value not in (0, 1):
                 raise FormulaError(

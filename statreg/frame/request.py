@@ -77,7 +77,10 @@ def _subset(table: Table, given: Any) -> Any:
     if values.dtype.kind not in "iu":
         return table.aligned(given, "subset")
     if values.ndim != 1 or not ((values >= 0) & (values < table.n)).all():
-        raise DataError(f"The positions in subset= must lie between 0 and {table.n - 1}.")
+        raise DataError(
+            f"The positions in subset= must lie between 0 and {table.n - 1}. "
+            "To leave rows out, pass a mask or use data.drop()."
+        )
     if len(values) == table.n > 2 and values.max() <= 1:
         raise DataError("subset= holds only 0 and 1. If it is a mask, pass it as booleans.")
     return values

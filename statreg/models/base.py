@@ -1,5 +1,6 @@
 """The class that every model's fit derives from."""
 
+from statreg.analysis.curve_methods import CurveMethods
 from statreg.analysis.inference_methods import InferenceMethods
 from statreg.analysis.term_methods import TermMethods
 from statreg.errors import FormulaError
@@ -8,7 +9,7 @@ from statreg.frame.request import Request
 from statreg.plots.methods import PlotMethods
 
 
-class Model(TermMethods, InferenceMethods, PlotMethods, Fit):
+class Model(CurveMethods, TermMethods, InferenceMethods, PlotMethods, Fit):
     """A fit, with the verbs of the layers above `Fit` as its methods."""
 
 

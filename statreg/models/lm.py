@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from statreg.errors import public
+from statreg.errors import StatregError, check_choice, public
 from statreg.fit.least_squares import LeastSquares
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import open_request
@@ -92,6 +92,50 @@ class LinearFit(LeastSquares, Model):
         if self.working.null_space is None:
             return None
         return self.working.estimable(block.matrix().full())
+
+    def _by_term(self, rows: Rows, with_residuals: bool) -> Any:
+        """Each term's part of the fitted value; with an intercept, centred on the fit's rows."""
+        design = self.rows.design
+        shares = np.zeros((len(design.names), len(design.columns)))
+        for share, columns in zip(shares.T, design.columns, strict=True):
+            share[columns] = self.solution.coef[columns]
+        if design.terms.intercept:
+            sums = self.rows.reduce(lambda block: block.matrix().transposed_times(np.ones(block.n)))
+            shares[0] = -sums @ shares / self.rows.n
+
+        def parts(block: Block) -> Array:
+            found = block.matrix().times(shares)
+            return found + self.residual(block, "response")[:, None] if with_residuals else found
+
+        return rows.per_row(parts, design.terms.labels)
+
+    @public
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        type: str = "response",
+        interval: str | None = None,
+        level: float = 0.95,
+        se_fit: bool = False,
+        weights: Any = None,
+    ) -> Any:
+        """As for any regression; `type="terms"` gives each term's centred part instead."""
+        check_choice("type", type, ("response", "terms"))
+        if type == "response":
+            return super().predict(
+                new, interval=interval, level=level, se_fit=se_fit, weights=weights
+            )
+        if interval or se_fit or weights is not None:
+            raise StatregError("type='terms' has no intervals. See plot(kind='effects').")
+        return self._by_term(self.rows_of(new), with_residuals=False)
+
+    @public
+    def residuals(self, type: str = "response") -> Any:
+        """As for any regression; "partial" ones have a column for each term, added to them."""
+        if type == "partial":
+            return self._by_term(self.rows.with_weightless(), with_residuals=True)
+        return super().residuals(type)
 
     def _explained(self) -> tuple[float, int]:
         effects = self.solution.effects[int(self.rows.design.terms.intercept) :]

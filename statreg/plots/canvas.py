@@ -28,7 +28,7 @@ MOST_POINTS = 4000
 _CELLS = (160, 120)
 
 
-class ShownOnce(Figure):  # type: ignore[misc]
+class ShownOnce(Figure):
     """A figure that a notebook shows once, although both pyplot and the cell's value offer it."""
 
     def _ipython_display_(self) -> None:
@@ -88,7 +88,7 @@ def plain(text: object, width: int = 60) -> str:
 
 
 def describe(ax: Any, title: object = "", x: object = "", y: object = "") -> None:
-    ax.set_title(plain(title, 45), fontsize="medium")
+    ax.set_title(plain(title, 55), fontsize="medium")
     ax.set_xlabel(plain(x, 45))
     ax.set_ylabel(plain(y, 40))
 

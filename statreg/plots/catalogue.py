@@ -76,6 +76,7 @@ def kinds_for(fit: Any) -> Kinds:
         (isinstance(fit, Wald), {"ellipse": parameters.ellipse}),
         (isinstance(fit, LeastSquares), {"contours": parameters.contours}),
         (hasattr(fit, "profile_trace"), {"profile": parameters.profile}),
+        (model == "nls", {"features": curves.features}),
         (model == "lm", {"boxcox": parameters.boxcox}),
         (model in ("lm", "glm", "lmer") and linear, {"means": groups.means}),
         (classifier, {
@@ -90,6 +91,11 @@ def kinds_for(fit: Any) -> Kinds:
 def draw(fit: Any, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
     """Draw one kind of plot, and return its figure."""
     kinds = kinds_for(fit)
+    if isinstance(kind, int) or "which" in options:
+        raise StatregError(
+            "Panels go by name. R's which= 1 to 5 are kind='residuals', 'qq', 'scale_location', "
+            "'cooks' and 'leverage'."
+        )
     kind = next(iter(kinds)) if kind is None else kind
     if not isinstance(kind, str) or kind not in kinds:
         raise StatregError(

@@ -7,6 +7,7 @@ from matplotlib.patheffects import withStroke
 
 from statreg.errors import StatregError, check_choice
 from statreg.formula.tree import is_call
+from statreg.formula.values import label
 from statreg.numerics.arrays import Array
 from statreg.plots.canvas import (
     BLUE,
@@ -88,11 +89,12 @@ def _draw_curve(
     level: float,
     data: bool = True,
     log_x: bool = False,
+    places: Array | None = None,
 ) -> None:
     _x_axis(ax, x, log_x)
     y, count = _observed(grid) if data else None, len(by.levels) if by else 1
     for place in range(count):
-        at = x.span(_STEPS, log_x)
+        at = x.span(_STEPS, log_x) if places is None else places
         shift = 0.7 * ((place + 0.5) / count - 0.5) if x.levels else 0.0
         name = plain(by.levels[place], 25) if by else None
         if y is not None:
@@ -184,3 +186,36 @@ def fan(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
         )  # fmt: skip
     title = "; ".join(filter(None, ["Fitted quantiles", grid.held(across)]))
     describe(ax, title, across.name, _response_name(fit))
+
+
+def features(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
+    grid, ax = Predictors(fit, at), canvas.one()
+    across = grid.pick(x)
+    others = (one for one in grid.columns.values() if one is not across and not one.levels)
+    held = {one.name: one.typical() for one in others} | grid.at
+    table = fit.curve_features(x=across.name, at=held).table
+    groups = _groups(grid, across, next((name for name in table if name in grid.columns), None))
+    low, high = across.span(2)
+    near = table["x"].between(low - (high - low) / 2, high + (high - low) / 2)
+    marked = table["x"][near & np.isfinite(table["y"])]
+    places = np.linspace(np.min([low, *marked]), np.max([high, *marked]), _STEPS)
+    _draw_curve(grid, ax, across, groups, [None], 0.95, places=places)
+    named = set()
+    for (name, row), inside in zip(table.iterrows(), near, strict=True):
+        level = groups.levels.index(label(row[groups.name])) if groups else 0
+        spot = (row["x"], row["y"])
+        system: Any = "data"
+        if np.isinf(row["x"]) and np.isfinite(row["y"]):
+            ax.axhline(row["y"], **GUIDE | {"color": colour(level)})
+            spot, system = (0.2, row["y"]), ("axes fraction", "data")
+        elif not inside:
+            continue
+        elif np.isfinite(row["y"]):
+            ax.plot(*spot, "D", color="black", markerfacecolor="white", zorder=4)
+        elif places[0] <= row["x"] <= places[-1]:
+            ax.axvline(row["x"], **GUIDE)
+        if np.isfinite(spot).all() and spot not in named:  # The origin is often a zero too.
+            named.add(spot)
+            ax.annotate(name, spot, (6, -10), system, "offset points", fontsize="small")
+    ax.margins(y=0.08)
+    describe(ax, "The curve's characteristic points", across.name, _response_name(fit))

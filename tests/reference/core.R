@@ -14,6 +14,7 @@ linear <- function(name, formula, options = "{}", ...) {
     prediction = top(suppressWarnings(predict(m, interval = "prediction"))),
     hatvalues = top(hatvalues(m)), rstandard = top(rstandard(m)), rstudent = top(rstudent(m)),
     cooks_distance = top(cooks.distance(m)), dffits = top(dffits(m)), covratio = top(covratio(m)),
+    terms = suppressWarnings(predict(m, new, type = "terms")), partial = top(residuals(m, "partial")),
     dfbeta = top(dfbeta(m)), dfbetas = top(dfbetas(m)), influential = apply(influence.measures(m)$is.inf, 1, any))
 }
 linear("savings", "sr ~ .")
