@@ -234,5 +234,7 @@ def bootstrap(
             f"{failed:,} of {n:,} replicates failed, and the results rest on the others. "
             + next(iter(causes))
         )
+    if replicator.cautions:
+        warn(f"{len(replicator.cautions):,} of {n:,} replicates warned: {replicator.cautions[0]}")
     resampled = units.name if method == "cases" else method
     return Bootstrap(fit, resampled, seed, causes, recorded, units, values, progress)

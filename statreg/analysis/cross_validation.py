@@ -12,7 +12,16 @@ from statreg.analysis.confusion import ConfusionMatrix
 from statreg.analysis.folds import deal, names_folds
 from statreg.analysis.replication import counts_individuals
 from statreg.analysis.scoring import Scorer, scorer_of
-from statreg.errors import DataError, FitError, StatregError, check_memory, public, suggestion, warn
+from statreg.errors import (
+    DataError,
+    FitError,
+    StatregError,
+    check_memory,
+    held_warnings,
+    public,
+    suggestion,
+    warn,
+)
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
@@ -206,7 +215,7 @@ def _refit_folds(
         )
     results, failures = np.full((frame.n, scorer.width), np.nan), []
     changes = {"weights": None} if fit.rows.weighted and frame.weights is None else {}
-    with Progress("Cross-validation", count, progress) as bar:
+    with Progress("Cross-validation", count, progress) as bar, held_warnings() as cautions:
         for fold in range(count):
             held = codes == fold
             try:
@@ -219,6 +228,9 @@ def _refit_folds(
             except StatregError as error:
                 failures.append(str(error))
             bar.advance()
+    cautions = [one for one in cautions if one not in fit.request.terms.cautions]
+    if cautions:
+        warn(f"The folds' fits gave {len(cautions):,} warning(s). The first: {cautions[0]}")
     return results, failures
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from statreg.analysis.hypotheses import constants_of
 from statreg.analysis.scoring import classifies
-from statreg.errors import DataError, StatregError, listing
+from statreg.errors import DataError, StatregError, held_warnings, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
@@ -85,7 +85,7 @@ def _labelled(result: Any) -> "pd.Series[float]":
         if not isinstance(result, pd.Series | Mapping):
             values = np.ravel(result)
             result = pd.Series(values, [f"t{place + 1}" for place in range(len(values))])
-        found: pd.Series[float] = pd.Series(result, dtype=float)
+        found: pd.Series[float] = pd.Series(result).astype(float)
     except (TypeError, ValueError):
         found = pd.Series(np.empty(0))
     if found.empty:
@@ -177,6 +177,7 @@ class Replicator:
         self.fit, self.statistic, self.units = fit, statistic, units
         self.frame = fit.rows.in_memory()
         self.failures: Counter[str] = Counter()
+        self.cautions: list[str] = []  # A warning for each replicate that gave one yet succeeded.
         if fit.request.options.get("method") == "auto":  # Every replicate is of one estimator.
             options = fit.request.options | {"method": fit.method}  # type: ignore[attr-defined]
             self.fit = replace(fit, request=replace(fit.request, options=options))
@@ -195,7 +196,10 @@ class Replicator:
         found = []
         for frame in frames:
             try:
-                found.append(self.statistic.of_fit(self.fit.refit(frame)))
+                with held_warnings() as held:
+                    found.append(self.statistic.of_fit(self.fit.refit(frame)))
+                if (np.isfinite(found[-1]) == np.isfinite(self.statistic.observed)).all():
+                    self.cautions += held[:1]
             except StatregError as error:
                 self.failures[str(error).partition(". ")[0].removesuffix(".") + "."] += 1
                 found.append(np.full(len(self.statistic.names), np.nan))
