@@ -70,7 +70,7 @@ class Binomial(QuasiBinomial):
         return np.where(failures > 0, special.betainc(failures, y + 1, 1 - mu), 1.0), above
 
 
-class _Bernoulli(Binomial):
+class Bernoulli(Binomial):
     """Single trials, whose deviance is that of the one outcome seen."""
 
     def moments(self, link: Link, y: Array, eta: Array) -> tuple[Array, Array, Array]:
@@ -78,9 +78,6 @@ class _Bernoulli(Binomial):
         seen = y * mu
         seen += (1.0 - y) * rest
         return mu, mu * rest, np.log(seen) * -2.0
-
-
-BERNOULLI = _Bernoulli()
 
 
 class QuasiPoisson(Family):

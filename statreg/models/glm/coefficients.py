@@ -9,7 +9,7 @@ import numpy as np
 
 from statreg.errors import FitError, StatregError, check_choice, check_share, listing, suggestion
 from statreg.fit.least_squares import estimates_of
-from statreg.fit.wald import Wald
+from statreg.fit.profiled import Profiled
 from statreg.frame.design import INTERCEPT
 from statreg.inference.estimates import Estimates
 from statreg.inference.profile import Trace
@@ -20,7 +20,7 @@ from statreg.models.glm.surface import Surface
 from statreg.numerics.arrays import Array, norms
 
 
-class Coefficients(Surface, Wald):
+class Coefficients(Surface, Profiled):
     """The estimates of a glm, from its optimum."""
 
     @property
@@ -101,9 +101,11 @@ class Coefficients(Surface, Wald):
             return found
         free = replace(self.working, null_space=free_directions(problem.mean.solution, whole))
         loose = np.any(free.mapped(self.reported).null_space, axis=1)
-        heading = self.reported(problem.escape.direction)
-        moves = np.nan_to_num(np.abs(heading) / norms(self.reported(whole.root), axis=1))
-        limits = np.where(loose & (moves > 1e-7 * moves.max()), heading * np.inf, np.nan)
+        # A coefficient that the escape leaves alone could have any value, or either sign.
+        direction = problem.escape.direction
+        moves = np.nan_to_num(np.abs(direction) / norms(whole.root, axis=1))
+        heading = self.reported(np.where(moves > 1e-8 * moves.max(), direction, 0.0))
+        limits = np.where(loose, heading * np.inf, np.nan)
         return DivergingEstimates(
             found.names,
             found.coef,
@@ -184,7 +186,6 @@ class Coefficients(Surface, Wald):
         return limits
 
     def profile_trace(self, name: str, level: float = 0.99) -> Trace:
-        """One coefficient's profile: its `values`, the signed root `tau`, and every `coef`."""
         values = self.estimates.values
         finite = [one for one, value in zip(self.names, values, strict=True) if np.isfinite(value)]
         if name not in finite or not self._profiles:

@@ -1,12 +1,10 @@
 """A glm whose predictor is `nl()`: where to start, and whether the parameters are identified."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from statreg.errors import DataError, FitError, StatregError, listing, suggestion
+from statreg.errors import DataError, FitError, listing
 from statreg.frame.curve import Curve
 from statreg.models.glm.newton import settle, working_start
 from statreg.models.glm.problem import Batch, Problem
@@ -19,24 +17,8 @@ from statreg.numerics.triangle import Piece, triangle
 _SEARCH_ROWS = 4000
 
 
-def read_start(curve: Curve, start: Any) -> dict[str, float]:
-    """The user's starting values, by parameter."""
-    parameters = curve.function.parameters
-    try:
-        given = {name: float(value) for name, value in dict({} if start is None else start).items()}
-    except (TypeError, ValueError):
-        raise StatregError("start= is a dict with one number for each name.") from None
-    for name in given:
-        if name not in parameters:
-            raise StatregError(
-                f"start= names {name!r}, which is not among the parameters "
-                f"{listing(parameters)}.{suggestion(name, parameters)}"
-            )
-    return given
-
-
-def fit_curve(problem: Problem, given: Mapping[str, float] | Array) -> tuple[Problem, Descent]:
-    """Descend from a whole vector, or from what least squares on the working response suggests."""
+def fit_curve(problem: Problem, start: Array) -> tuple[Problem, Descent]:
+    """Descend from `start`. Least squares on the working response fills in what is NaN there."""
     curve = problem.mean
     assert isinstance(curve, Curve)
     if problem.survey.observations < len(curve.names):
@@ -46,20 +28,23 @@ def fit_curve(problem: Problem, given: Mapping[str, float] | Array) -> tuple[Pro
     response, weights, size = working_start(problem, batch)
     problem = problem.changed(size=size * problem.n / sample.n)
     few = problem if sample.n == problem.n else problem.changed(rows=sample, size=size)
-    parameters = curve.function.parameters
-    if not isinstance(given, Mapping):
-        candidates = [given]
-    elif len(given) == len(parameters):
-        candidates = [np.repeat([given[one] for one in parameters], curve.sizes)]
-    else:
+
+    def descents(candidates: list[Array]) -> list[Descent]:
+        return [run for one in candidates if (run := settle(few, one, most=40)) is not None]
+
+    runs = [] if np.isnan(start).any() else descents([start])
+    if not (runs and runs[0].converged):
+        parts = zip(
+            curve.function.parameters, np.split(start, np.cumsum(curve.sizes)), strict=False
+        )
+        given = {name: float(np.nanmean(one)) for name, one in parts if not np.isnan(one).all()}
+        given = given if np.isnan(start).any() else {}
         used = np.flatnonzero(weights > 0)
         # Weights from the responses themselves favour rows that are low by chance.
-        candidates = [
-            start
-            for each in (weights, batch.weights)
-            for start in starts(curve, replace(sample, y=response, weights=each).take(used), given)
-        ]
-    runs = [run for run in (settle(few, start, most=40) for start in candidates) if run is not None]
+        for each in (weights, batch.weights):
+            runs += descents(
+                starts(curve, replace(sample, y=response, weights=each).take(used), given, 4)
+            )
     best = min(
         runs, key=lambda run: run.local.value * (1 + 1e-6 * (not run.converged)), default=None
     )

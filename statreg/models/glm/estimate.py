@@ -1,7 +1,6 @@
 """From a specification and rows to the optimum: the mean first, then any second parameter."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from statreg.errors import DataError, FitError, listing
 from statreg.families.base import Family, SpreadFamily
-from statreg.families.counts import BERNOULLI, Binomial, NegativeBinomial
+from statreg.families.counts import Bernoulli, Binomial, NegativeBinomial
 from statreg.families.links import Link
+from statreg.families.proportions import Proportion
 from statreg.families.tweedie import Tweedie
 from statreg.frame.curve import Curve
 from statreg.frame.design import Design
@@ -42,7 +42,7 @@ class Specification(NamedTuple):
     free: bool = False
     spread: Design | None = None
     curve: Curve | None = None
-    start: Mapping[str, float] | Array | None = None
+    start: Array | None = None
 
     @property
     def joint(self) -> bool:
@@ -74,7 +74,9 @@ def estimate(model: Specification, rows: Rows) -> Optimum:
     """Fit the model, or raise an error that says why it has no estimate."""
     summed = survey(rows, model.family, model.response)
     single = summed.binary and type(model.family) is Binomial and model.method != "hidden"
-    problem = Problem(rows, BERNOULLI if single else model.family, model.link, summed, model.curve)
+    problem = Problem(
+        rows, Bernoulli() if single else model.family, model.link, summed, model.curve
+    )
     if model.method == "hidden":
         share = min(max(summed.centre, _HIDDEN_DELTA), 1 - _HIDDEN_DELTA)
         problem.pull = 1 / (1 + _HIDDEN_DELTA), share * _HIDDEN_DELTA / (1 + _HIDDEN_DELTA)
@@ -92,13 +94,17 @@ def estimate(model: Specification, rows: Rows) -> Optimum:
     return _conclude(model, problem, run, whole, spread)
 
 
+def _sample_size(problem: Problem) -> int:
+    return max(min(problem.n // 25, 200_000), 4000, 40 * len(problem.rows.design.names))
+
+
 def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Descent] | None:
     """On large data, start where a sample ends.
 
     If the sample has full rank and a finite estimate, so has the whole. Where a spread is still
     to be fitted, the sample's mean is start enough.
     """
-    count = max(problem.n // 25, 4000, 40 * len(problem.rows.design.names))
+    count = _sample_size(problem)
     if problem.n < 4 * count or model.curve is not None or model.method == "firth":
         return None
     few = first_step(problem.changed(rows=problem.rows.sample(count)))
@@ -116,8 +122,8 @@ def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Desce
 
 
 def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent, Solution | None]:
-    if model.curve is not None:
-        return *fit_curve(problem, {} if model.start is None else model.start), None
+    if model.start is not None:
+        return *fit_curve(problem, model.start), None
     problem = first_step(problem)
     assert isinstance(problem.mean, Coordinates)
     whole, point, spent = problem.mean.solution, problem.mean.start, 0
@@ -133,6 +139,9 @@ def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent,
                 f"Firth's estimates of {listing(problem.rows.design.names)} did not converge."
             )
         return problem, run, whole
+    # If the link reaches every response, only an escape can keep the maximum from existing.
+    (low, high), means = model.family.support, model.link.means
+    reaches = model.family.closed and means[0] <= low and high <= means[1]
     for most in (30, 300):
         run = settle(problem, point, most=most)
         if run is None:
@@ -141,6 +150,8 @@ def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent,
                 f"suits the {model.family.name} family. Add an intercept, or use another link."
             )
         point, spent = run.point, spent + run.iterations
+        if isinstance(model.family, Proportion):  # This is only a start for its own likelihood.
+            return problem, run, whole
         rested = at_rest(problem, run)
         # A long run may have ended only because its information became too small to see.
         doubtful = problem.pull is None and not (rested and spent <= 12)
@@ -151,7 +162,7 @@ def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent,
             rest = settle(limit, limit.mean.start)
             if rest is not None and (at_rest(limit, rest) or near_edge(limit, rest)):
                 return limit, rest._replace(iterations=spent + rest.iterations), whole
-        elif rested or (run.converged and near_edge(problem, run)):
+        elif rested or (run.converged and (reaches or near_edge(problem, run))):
             return problem, run._replace(iterations=spent), whole
     # Newton's long steps can land on a plateau that the cautious ones of scoring avoid.
     again = minimise(problem, problem.mean.start, most=500, newton=False)
@@ -187,7 +198,7 @@ def _fit_spread(
         return np.array([np.sum(weights * top), np.sum(below * np.ones(len(mu)))])
 
     top, bottom = problem.reduce(moments)
-    if family.discrete and not bottom > 1e-7 * top:
+    if family.discrete and not bottom > 1e-3 * math.sqrt(top):
         return problem, run, None  # No more spread than Poisson counts have: theta is infinite.
     guess = math.log(top / bottom) if top > 0 and bottom > 0 else math.inf
     exact = run.local.value <= 1e-24 * problem.size or not math.isfinite(guess)
@@ -198,9 +209,9 @@ def _fit_spread(
         spread, start = Spread(design, solution.root), solution.effects
     joint = problem.changed(spread=spread)
     start = np.concatenate([run.point, start])
-    if not exact and problem.n > 16_000 and not family.discrete:
-        few = joint.changed(rows=problem.rows.sample(max(problem.n // 25, 4000)))
-        rough = minimise(few, start, most=10, tolerance=1e-7) if design is None else None
+    if not exact and design is None and problem.n >= 4 * _sample_size(problem):
+        few = joint.changed(rows=problem.rows.sample(_sample_size(problem)))
+        rough = minimise(few, start, most=10, tolerance=1e-7)
         start = rough.point if rough is not None and at_rest(few, rough) else start
     found = None if exact else settle(joint, start)
     if found is None or not (found.converged and _spread_at_rest(joint, found)):
@@ -208,6 +219,8 @@ def _fit_spread(
             f"The {family.spread_name} did not converge. The mean may fit some rows exactly, "
             "which leaves them no spread to estimate: use fewer terms."
         )
+    if not (family.discrete or at_rest(joint, found) or near_edge(joint, found)):
+        raise _no_convergence(model, joint, found)
     return joint, found._replace(iterations=run.iterations + found.iterations), solution
 
 

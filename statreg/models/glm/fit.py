@@ -10,7 +10,7 @@ import numpy as np
 
 from statreg.analysis.classifier import Classifier, column_terms
 from statreg.errors import FitError, StatregError, check_choice, public
-from statreg.families.counts import NegativeBinomial
+from statreg.families.counts import Bernoulli, NegativeBinomial
 from statreg.families.tweedie import Tweedie
 from statreg.fit.influence import Influence
 from statreg.fit.least_squares import estimates_of
@@ -71,7 +71,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         if options["start"] is not None:
             kept = names_in(terms.mean) if terms.mean else ()
             options["start"] = {
-                k: v for k, v in dict(options["start"]).items() if k in kept
+                k: v for k, v in dict(options["start"]).items() if k.partition("[")[0] in kept
             } or None
         return options
 
@@ -173,6 +173,12 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         centre = problem.survey.centre
         if constant and centre in self.family.support:
             return 0.0
+        if constant and isinstance(self.family, Bernoulli):
+            return (
+                -2
+                * problem.survey.weight
+                * (centre * math.log(centre) + (1 - centre) * math.log1p(-centre))
+            )
 
         def deviance(block: Block) -> float:
             y, weights = observed(block)

@@ -21,11 +21,12 @@ from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import design_of
 from statreg.models.base import check_plain
-from statreg.models.glm.curves import read_start
 from statreg.models.glm.estimate import Specification, estimate
 from statreg.models.glm.fit import GeneralisedFit
 from statreg.models.glm.problem import edges_of
 from statreg.models.glm.response import check_form, warn_of_fractions
+from statreg.models.nls.options import by_coefficient, by_name, start_vector
+from statreg.numerics.arrays import Array
 
 
 @public
@@ -39,7 +40,7 @@ def glm(
     theta: float | None = None,
     dispersion: str | None = None,
     method: str = "ml",
-    start: Mapping[str, float] | None = None,
+    start: Mapping[str, Any] | None = None,
     offset: str | None = None,
     weights: Any = None,
     subset: Any = None,
@@ -94,7 +95,7 @@ def glm(
         or (isinstance(chosen, NegativeBinomial | Tweedie) and power is None and theta is None),
         design_of(spread, rows, _contrasts_among(contrasts, spread)) if spread else None,
         curve,
-        read_start(curve, start) if curve else None,
+        _read_start(request, curve) if curve else None,
     )
     fit = GeneralisedFit(request, rows, model, estimate(model, rows))
     if not fit.optimum.problem.survey.whole:
@@ -104,6 +105,11 @@ def glm(
     if fit.optimum.edge:
         warn(fit.edge_note())
     return fit
+
+
+def _read_start(request: Request, curve: Curve) -> Array:
+    given = by_name("start", request.options["start"])
+    return start_vector(by_coefficient("start", given, curve, (), request.table), curve, None)
 
 
 def _with_offset(formula: str, offset: Any) -> str:

@@ -195,6 +195,9 @@ def at_rest(problem: Problem, run: Descent) -> bool:
     """Whether the run converged, and not merely because a predictor is drifting off for ever."""
     if not (run.converged and isinstance(problem.mean, Coordinates)):
         return run.converged
+    # A step says nothing about a direction whose information has been lost in rounding.
+    if (run.local.r.diagonal() ** 2 < 1e-12 * run.local.state.information.diagonal()).any():
+        return False
     mean = problem.mean
     point, step = problem.split(run.point)[0], mean.padded(problem.split(run.local.step)[0])
 

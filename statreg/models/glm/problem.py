@@ -162,7 +162,7 @@ class Problem:
             eta = self.predictors(own, batch)[0]
             return bool(low < eta.min() and eta.max() < high)
 
-        return self.reduce(within, operator.and_)
+        return self.reduce(within, min)
 
     def confined(
         self, eta: Array, value: float, score: Array, information: Array
