@@ -94,6 +94,11 @@ def test_curves_by_group_are_predictions():
     close(y, fit.predict({"Petal.Length": x, "Species": "virginica"}))
 
 
+def test_a_number_with_two_values_still_gets_a_line():
+    ax = sr.lm("y4 ~ x4", sr.dataset("anscombe")).plot("curve", interval=None).axes[0]
+    close(ax.lines[0].get_xydata()[[0, -1]], [[8, 7.001], [19, 12.5]])
+
+
 def test_names_stay_text():
     data = simulated().rename(columns={"x": r"$\nope$"}).replace({"g": {"a": "_$a^^b$"}})
     fit = sr.lm(r"y ~ `$\\nope$` + g", data.set_axis([f"${row}_$" for row in data.index]))

@@ -69,7 +69,8 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     def blank(keys: Sequence[str], places: Sequence[int], why: str) -> str:
         for key in keys:
             columns[key][list(places)] = np.nan
-        return f"{why} left blank for model {listing(labels[place] for place in places)}."
+        names = listing(labels[place] for place in places)
+        return f"{why} left blank for model{'s' * (len(places) > 1)} {names}."
 
     scales = [_likelihood_scale(*pair) for pair in zip(fits, frames, strict=True)]
     if not same_weights(fits, frames):

@@ -94,7 +94,8 @@ def describe(ax: Any, title: object = "", x: object = "", y: object = "") -> Non
 
 
 def colour(place: int) -> str:
-    return PALETTE[place % len(PALETTE)]
+    """A group's colour; a neutral one for the place -1."""
+    return PALETTE[place % len(PALETTE)] if place >= 0 else "#555555"
 
 
 def legend(ax: Any, title: object = "", **options: Any) -> None:
@@ -106,7 +107,7 @@ def named_ticks(axis: Any, names: Sequence[object], most: int = 40) -> None:
     """Put names at 0, 1, 2, ...; of very many, only some."""
     places = range(0, len(names), math.ceil(len(names) / most) or 1)
     texts = [plain(names[place], 30) for place in places]
-    slanted = axis.axis_name == "x" and sum(map(len, texts)) > 40
+    slanted = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 36
     axis.set_ticks(places, texts, **({"rotation": 45, "ha": "right"} if slanted else {}))
 
 
@@ -116,7 +117,8 @@ def points(ax: Any, x: Array, y: Array, place: int = 0, label: str | None = None
     x, y = (x, y) if finite.all() else (x[finite], y[finite])
     colours: Any = [to_rgba(colour(place), 0.75 if len(x) < 300 else 0.4)]
     size = 18 if len(x) < 300 else 9
-    if len(x) > MOST_POINTS:
+    dense = len(x) > MOST_POINTS
+    if dense:
         across, up = (_cell(values, count) for values, count in zip((x, y), _CELLS, strict=True))
         cells = across * (_CELLS[1] + 1) + up
         counts = np.bincount(cells)
@@ -126,8 +128,17 @@ def points(ax: Any, x: Array, y: Array, place: int = 0, label: str | None = None
         x, y, size = x[example[filled]], y[example[filled]], 5
         colours = np.tile(colours, (len(x), 1))
         colours[:, 3] = 0.25 + 0.6 * np.log(counts[filled]) / np.log(counts.max() + 1)
-    marker = MARKERS[place % len(MARKERS)]
-    ax.scatter(x, y, size, colours, marker=marker, linewidths=0, rasterized=size == 5)
+    marker = MARKERS[max(place, 0) % len(MARKERS)]
+    ax.scatter(
+        x,
+        y,
+        size,
+        colours,
+        marker=marker,
+        linewidths=0,
+        rasterized=dense,
+        zorder=1 if dense else 2.5,
+    )
     if label is not None:  # The points themselves may be too faint for a legend.
         ax.scatter([], [], 18, colour(place), marker=marker, linewidths=0, label=label)
 

@@ -84,7 +84,7 @@ def _biplot(pca: Any, ax: Any, pair: list[int], by: str | None, labels: int) -> 
     describe(ax, "Biplot", *names)
 
 
-def overview(fit: Any, canvas: Canvas, by: str | None = None, labels: int = 3) -> None:
+def overview(fit: Any, canvas: Canvas, by: str | None = None, labels: int = 0) -> None:
     if len(fit.names) < 2 or canvas.ax is not None:
         return scree(fit, canvas)
     left, right = canvas.several(2, 3.8)

@@ -61,7 +61,8 @@ def _x_axis(ax: Any, x: Column, log_x: bool = False) -> None:
 def _band(ax: Any, x: Column, at: Array, found: Array, tint: str, outer: bool) -> None:
     """A band, and unless it is the `outer` one, the line within it."""
     if x.levels:
-        ax.vlines(at, *found[:, 1:].T, color=tint, linewidth=0.8 if outer else 2.5)
+        if found.shape[1] > 1:
+            ax.vlines(at, *found[:, 1:].T, color=tint, linewidth=0.8 if outer else 2.5)
         ax.plot(at, found[:, 0], "D", color=tint, markeredgecolor="white", zorder=3)
         return
     if found.shape[1] > 1:
@@ -94,11 +95,11 @@ def _draw_curve(
     _x_axis(ax, x, log_x)
     y, count = _observed(grid) if data else None, len(by.levels) if by else 1
     for place in range(count):
-        at = x.span(_STEPS, log_x) if places is None else places
+        rows = by.values == place if by else slice(None)
+        at = x.span(_STEPS, log_x, rows) if places is None else places
         shift = 0.7 * ((place + 0.5) / count - 0.5) if x.levels else 0.0
         name = plain(by.levels[place], 25) if by else None
         if y is not None:
-            rows = by.values == place if by else slice(None)
             jitter = (
                 np.random.default_rng(0).uniform(-0.2, 0.2, len(y[rows])) / count if x.levels else 0
             )
@@ -172,7 +173,7 @@ def fan(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
     places = across.span(_STEPS)
     lines = np.asarray(grid.predict({across: places})).reshape(len(places), -1).T
     _x_axis(ax, across)
-    points(ax, across.values, _observed(grid), 6)
+    points(ax, across.values, _observed(grid), -1)
     for depth in range(len(lines) // 2):
         ax.fill_between(
             places, lines[depth], lines[-1 - depth], color=BLUE, alpha=0.12, linewidth=0
@@ -194,7 +195,9 @@ def features(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> 
     others = (one for one in grid.columns.values() if one is not across and not one.levels)
     held = {one.name: one.typical() for one in others} | grid.at
     table = fit.curve_features(x=across.name, at=held).table
-    groups = _groups(grid, across, next((name for name in table if name in grid.columns), None))
+    groups = _groups(
+        grid, across, next((name for name in table.columns[:-4] if name in grid.columns), None)
+    )
     low, high = across.span(2)
     near = table["x"].between(low - (high - low) / 2, high + (high - low) / 2)
     marked = table["x"][near & np.isfinite(table["y"])]

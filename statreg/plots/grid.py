@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.reference_grid import ReferenceGrid
 from statreg.errors import StatregError, held_warnings
-from statreg.formula.values import Labelled, as_factor, as_numbers, take
+from statreg.formula.tree import Name, is_call, names_in, walk
+from statreg.formula.values import Factor, Labelled, Logical, as_factor, as_numbers, take
+from statreg.frame.columns import columns_in
+from statreg.frame.design import Variable
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
 from statreg.plots.choices import choose
@@ -40,11 +42,11 @@ class Column:
             return float(np.bincount(self.values + 1)[1:].argmax())
         return float(np.nanmean(self.values))
 
-    def span(self, count: int, logarithmic: bool = False) -> Array:
-        """Positions across the column's range."""
+    def span(self, count: int, logarithmic: bool = False, rows: Any = slice(None)) -> Array:
+        """Positions across the column's range in some rows."""
         if self.levels:
             return np.arange(len(self.levels))
-        ends = np.nanmin(self.values), np.nanmax(self.values)
+        ends = np.nanmin(self.values[rows]), np.nanmax(self.values[rows])
         return np.geomspace(*ends, count) if logarithmic else np.linspace(*ends, count)
 
     def as_data(self, positions: Array) -> Any:
@@ -61,13 +63,26 @@ class Predictors:
 
     def __init__(self, fit: Any, at: Mapping[str, Any] | None = None) -> None:
         self.fit, self.frame, self.at = fit, fit.rows.in_memory(), dict(at or {})
-        axes = ReferenceGrid(fit, {}).axes
-        self.columns = {
-            name: Column(self.frame, name, axis.codes is not None) for name, axis in axes.items()
-        }
+        terms = fit.request.terms
+        names = columns_in([*terms.variables, terms.mean, *terms.offsets], fit.request)
+        self.columns = {name: Column(self.frame, name, self._is_discrete(name)) for name in names}
         if not self.columns:
             raise StatregError("The model has no predictor to draw against.")
         choose(self.at or None, list(self.columns))
+
+    def _is_discrete(self, name: str) -> bool:
+        """Labels, an indicator, or a number that the formula turns into a factor's levels."""
+        column = self.frame.table.column(name)
+        if isinstance(column, Factor | Logical):
+            return True
+        terms = self.fit.request.terms
+        for node in [*terms.variables, Name(name)] if terms.mean else terms.variables:
+            made = self.frame.values.get(Variable(node.text, "group" if terms.mean else "term"))
+            by_value = getattr(made, "levels", ())[:1] != ("FALSE",)
+            if isinstance(made, Factor) and by_value and name in names_in(node):
+                return not any(is_call(part, "cut", "ifelse") for part in walk(node))
+        numbers = as_numbers(column)
+        return bool(((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all())
 
     def pick(self, name: str | None, discrete: bool | None = None) -> Column:
         """The column of this name; by default the first numeric one, or else the first."""

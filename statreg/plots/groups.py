@@ -116,5 +116,12 @@ def means(fit: Any, canvas: Canvas, specs: str | None = None, alpha: float = 0.0
     ax.set_xlim(-0.6, len(names) - 0.4)
     ax.margins(y=0.1)
     legend(ax, ", ".join(result.by))
-    title = f"Marginal means with {100 * result.level:g}% limits; those that share no letter differ"
-    describe(ax, title, ", ".join(result.factors), result.response)
+    title = f"Marginal means with {100 * result.level:g}% limits. Those that share no letter differ"
+    title += f", within each {', '.join(result.by)}" * bool(result.by)
+    describe(ax, title, ", ".join(result.factors), _scale_name(result))
+
+
+def _scale_name(result: MarginalMeans) -> str:
+    if result.scale is None or result.scale.undo is None:
+        return f"Marginal mean of {result.response}"
+    return f"Mean of {result.response}, transformed back"

@@ -64,7 +64,8 @@ def ellipse(fit: Any, canvas: Canvas, terms: Any = None, level: float = 0.95) ->
         across[[0, 1, 1, 0, 0]], up[[0, 0, 1, 1, 0]], "--", color=RED, label="Marginal intervals"
     )
     ax.plot(*centre, "o", color=BLUE)
-    ax.legend(fontsize="small", frameon=False)
+    ax.margins(y=0.2)
+    ax.legend(fontsize="small", frameon=False, loc="upper center", ncols=2)
     describe(ax, f"{100 * level:g}% confidence", *(estimates.names[place] for place in places))
 
 
