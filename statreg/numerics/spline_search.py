@@ -24,11 +24,11 @@ _FINEST = 1e15
 _TIED = 1e-7  # In interquartile ranges: values this close share a knot.
 _GRID_STEP, _BATCH = 0.5, 6
 _DETAIL_PER_DF = math.sqrt(8)
-_BRACKET = np.linspace(-1, 1, 7)
-_BETWEEN = np.array([1, 2, 4, 5])
-_SIXTH_DIFFERENCE = np.array([1.0, -6, 15, -20, 15, -6, 1])
-_FINE_BRACKET = np.linspace(-1, 1, 601)
-_TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 7) @ np.linalg.inv(np.vander(_BRACKET))
+_WIDTH, _MOST_BRACKETS = 0.12, 10
+_BIAS_POWER = 4.5
+_BRACKET, _FINE_BRACKET = np.linspace(-1, 1, 5), np.linspace(-1, 1, 101)
+_FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
+_TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 5) @ np.linalg.inv(np.vander(_BRACKET))
 
 # The score and the degrees of freedom for each penalty.
 Score = Callable[[Basis, Array], tuple[Array, Array]]
@@ -104,7 +104,8 @@ class SplineProblem:
         """A basis that suits every detail from `least` to `most`."""
         self._condense(most)
         wanted = per_bandwidth * most
-        if self.basis is None or self.resolution < wanted or self.crowding > _CROWDED * least:
+        crowded = self.crowding > _CROWDED * least * min(least, 1.0)
+        if self.basis is None or self.resolution < wanted or crowded:
             if wanted < _FINEST:
                 places = _thinned(self.node_ruler, self.length / wanted)
             else:
@@ -187,21 +188,21 @@ class SplineProblem:
         """Scores on a grid, from a straight line towards interpolation, and the best one's place.
 
         Near interpolation the scores rest on a few close pairs and often dip by chance. So past
-        a third as many degrees of freedom as rows, the scan goes on only while they fall.
+        about a third as many degrees of freedom as rows, the scan goes on only while they fall.
         """
         enough = min(len(self.rows.y) / 3, 0.9 * self.most_df)
         small = len(self.ruler) <= _CROWDED
         scores, edf = np.empty(0), 1 / _DETAIL_PER_DF
         while True:
-            count = int(math.log(max(enough / edf, 1)) / _GRID_STEP) + (1 if len(scores) else 2)
+            count = int(math.log(max(enough / edf, 1)) / _GRID_STEP) + 1
             count = count if small and not len(scores) else min(count, _BATCH)
-            details = np.exp(_GRID_STEP * np.arange(len(scores), len(scores) + count))
+            details = np.exp(_GRID_STEP * np.arange(len(scores) + 1, len(scores) + count + 1))
             basis = self.basis_for(details[0], details[-1], _FINE / 4 if small else _COARSE)
             fresh, edfs = score(basis, self.penalties(details))
             scores, edf = np.concatenate((scores, fresh)), float(edfs[-1])
             best = int(scores.argmin())
             behind = len(scores) - 1 - best
-            if edf >= enough and (behind or not scores[-1] < scores[-2] * (1 - 1e-6)):
+            if edf >= 0.75 * enough and (behind or not scores[-1] < scores[-2] * (1 - 1e-6)):
                 return best, scores
             if len(scores) >= 2 * _BATCH and behind > 2 and not self._leaves_signal(scores[best]):
                 return best, scores
@@ -209,37 +210,53 @@ class SplineProblem:
                 return best, scores
 
     def best_detail(self, score: Score) -> float:
-        """The detail with the least score."""
+        """The detail with the least score: from the scan, by brackets that move and narrow."""
         best, scores = self._scan(score)
-        details = np.exp(_GRID_STEP * (best + _BRACKET))
+        middle, width = _GRID_STEP * (best + 1), _WIDTH
         if best == len(scores) - 1:
-            return float(details[3])
-        scanned = self.basis
-        basis = self.basis_for(details[0], details[-1], _FINE / 2)
-        near = np.empty(len(details))
-        if best and basis is scanned and len(self.ruler) <= _CROWDED:
-            near[::3] = scores[best - 1 : best + 2]
-            near[_BETWEEN] = score(basis, self.penalties(details[_BETWEEN]))[0]
+            return math.exp(middle)
+        if best:
+            middle += _likely_shift(scores[best - 1 : best + 2])
         else:
-            near = score(basis, self.penalties(details))[0]
-        if best == 0 and near.argmin() == 0:
-            return _STRAIGHT
-        middle, width = _GRID_STEP * best, _GRID_STEP
-        for _ in range(3):
-            logs = np.log(near)
-            # Close in on the least score until a polynomial can be trusted to find it.
-            if abs(_SIXTH_DIFFERENCE @ logs) <= 0.1 * (logs[2] - 2 * logs[3] + logs[4]) < math.inf:
-                return math.exp(middle + width * _least_place(logs))
-            middle, width = middle + width * _BRACKET[near.argmin()], width / 3
-            near = score(basis, self.penalties(np.exp(middle + width * _BRACKET)))[0]
-        return math.exp(middle + width * _BRACKET[near.argmin()])
+            middle, width = 0.0, 2 * _GRID_STEP
+        for attempt in range(_MOST_BRACKETS):
+            details = np.exp(middle + width * _BRACKET)
+            basis = self.basis_for(details[0], details[-1], _FINE / 2)
+            logs = np.log(score(basis, self.penalties(details))[0])
+            place = int(logs.argmin())
+            if best == attempt == 0 and logs[0] <= logs[place] + 1e-7:
+                return _STRAIGHT
+            if 0 < place < 4:
+                bend = logs[place - 1] - 2 * logs[place] + logs[place + 1]
+                if abs(_FOURTH_DIFFERENCE @ logs) <= 0.25 * bend < math.inf and width <= _WIDTH:
+                    curve = _TO_FINE_BRACKET @ logs
+                    place = int(curve[1:-1].argmin()) + 1
+                    shift = _vertex(curve[place - 1 : place + 2]) * 2 / (len(curve) - 1)
+                    return math.exp(middle + width * (_FINE_BRACKET[place] + shift))
+            middle += width * _BRACKET[place]
+            width *= 0.4 if 0 < place < 4 else 1.0
+        return math.exp(middle)
 
 
-def _least_place(values: Array) -> float:
-    """Where the polynomial through values on the bracket is least."""
-    curve = _TO_FINE_BRACKET @ values
-    place = min(max(int(curve.argmin()), 1), len(curve) - 2)
-    before, here, after = curve[place - 1 : place + 2].tolist()
+def _likely_shift(scores: Array) -> float:
+    """From the best of three scores on the grid to the least, as a first guess.
+
+    Variance rises in step with the detail, and squared bias falls as a high power of it.
+    """
+    before, here, after = scores.tolist()
+    rise, fall = math.exp(_GRID_STEP), math.exp(-_BIAS_POWER * _GRID_STEP)
+    left, right = before - here, after - here
+    bias, variance = (
+        left * (rise - 1) - right * (1 / rise - 1),
+        left * (1 - fall) + right * (1 / fall - 1),
+    )
+    if not 0 < variance < math.inf:
+        return 0.0
+    return math.log(_BIAS_POWER * bias / variance) / (_BIAS_POWER + 1)
+
+
+def _vertex(values: Array) -> float:
+    """Where the parabola through values at -1, 0 and 1 is least."""
+    before, here, after = values.tolist()
     bend = before - 2 * here + after
-    shift = max(min((before - after) / (2 * bend), 1.0), -1.0) if bend > 0 else 0.0
-    return float(_FINE_BRACKET[place] + shift * (_FINE_BRACKET[1] - _FINE_BRACKET[0]))
+    return max(min((before - after) / (2 * bend), 1.0), -1.0) if 0 < bend < math.inf else 0.0
