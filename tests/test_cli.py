@@ -112,6 +112,8 @@ def test_a_doubt_matters_only_in_a_column_in_use(capsys):
     [
         (["dist ~ sped", CARS], "speed"),
         (["y ~ x", "no.csv"], "no.csv"),
+        (["dist ~ speed", CARS, "--env", "k"], "NAME=VALUE"),
+        (["speed ~ dist", CARS, "--predict", "odd.csv", "--decimal", ","], "odd.csv: The data"),
         (["n ~ 1", "odd.csv"], "--na-values '(3)'"),
         ([CARS, "dist ~ speed"], "formula comes first"),
         (["dist", "~", "speed", CARS], "quotes"),
@@ -170,3 +172,13 @@ def test_a_console_that_lacks_a_letter():
     done = run(["y ~ .", "a.csv"], subprocess.PIPE, PYTHONIOENCODING="ascii")
     assert (done.returncode, done.stderr) == (0, b"")
     assert rb"ra\xe7\xe3o" in done.stdout
+
+
+def test_plot(capsys):
+    assert main(["dist ~ speed", CARS, "--plot", "out.png"]) == 0
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["dist ~ speed", CARS, "--plot", "out.svg", "--kind", "qq"]) == 0
+    assert "<svg" in Path("out.svg").read_text(encoding="utf-8")
+    assert main(["dist ~ speed", CARS, "--plot", "no.png", "--kind", "pie"]) == 1
+    assert "qq" in capsys.readouterr().err
+    assert not Path("no.png").exists()

@@ -29,9 +29,7 @@ def numbers(text: str) -> Any:
 
 
 def named(text: str) -> Any:
-    """Pairs such as a=1,b=2, in which a range is 0:10; or else plain text."""
-    if "=" not in text:
-        return text
+    """Pairs such as a=1,b=2, in which a range is 0:10."""
     found = {}
     for pair in re.split(r"[,\s]+(?=[^,\s=]+\s*=)", text.strip()):
         name, sign, value = pair.partition("=")
@@ -40,6 +38,10 @@ def named(text: str) -> Any:
         ends = [scalar(end) if end.strip() else None for end in value.split(":")]
         found[name.strip()] = tuple(ends) if len(ends) == 2 else numbers(value)
     return found
+
+
+def name_or_pairs(text: str) -> Any:
+    return named(text) if "=" in text else text
 
 
 class Flag(NamedTuple):
@@ -55,7 +57,7 @@ MODEL_FLAGS = (
     Flag("weights", str, "EXPR", "a column or an expression, such as 1/speed"),
     Flag("subset", str, "EXPR", "the rows to use, such as 'speed > 10'"),
     Flag("env", named, "K=2,...", "constants for the formula"),
-    Flag("contrasts", named, "NAME", "such as contr.sum, or FACTOR=contr.sum,..."),
+    Flag("contrasts", name_or_pairs, "NAME", "such as contr.sum, or FACTOR=contr.sum,..."),
     Flag("family", str, "NAME", "glm: binomial, poisson, gamma, beta, tweedie, ..."),
     Flag("link", str, "NAME", "glm: logit, log, identity, ..."),
     Flag("power", scalar, "P", "glm: the Tweedie power"),

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 
 from statreg.cli import flags
-from statreg.errors import StatregError, listing
+from statreg.errors import DataError, FormulaError, StatregError, listing
 from statreg.files.options import Options
 from statreg.files.read import read
 from statreg.fit.capability import method_of
@@ -108,7 +108,8 @@ def _run(given: argparse.Namespace, package: Any) -> str:
         with _in_flags("predict_"):
             new = read(given.predict, Options(**own, strict=True), needed, labels)
         with _in_flags():
-            sections = [*sections, *_predictions(fit, new, given, needed)]
+            shown = [name for name in new if name in data and needed(str(name))]
+            sections = [*sections, *_predictions(fit, new, given, shown)]
     if given.plot is not None:
         with _in_flags():
             _plot(fit, given.plot, given.kind)
@@ -156,7 +157,8 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         refused = re.match(r"(\w+)\(\) has no keyword '(\w+)'.* It takes: (.*)\.", str(error))
         if refused is None:
             raise
-        known = {one.keyword for one in (*flags.MODEL_FLAGS, *flags.PREDICT_FLAGS)}
+        own = flags.PREDICT_FLAGS if refused[1] == "predict" else flags.MODEL_FLAGS
+        known = {one.keyword for one in own}
         takes = [f"{name}=" for name in refused[3].split(", ") if name in known]
         raise StatregError(
             f"{refused[2]}= does not apply to {refused[1]} here."
@@ -165,9 +167,12 @@ def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 
 
 def _predictions(
-    fit: Any, new: pd.DataFrame, given: argparse.Namespace, needed: Callable[[str], bool]
+    fit: Any, new: pd.DataFrame, given: argparse.Namespace, shown: Sequence[Any]
 ) -> list[Section]:
-    found = _call(method_of(fit, "predict"), new, **flags.keywords(given, flags.PREDICT_FLAGS))
+    try:
+        found = _call(method_of(fit, "predict"), new, **flags.keywords(given, flags.PREDICT_FLAGS))
+    except (DataError, FormulaError) as error:
+        raise DataError(f"{given.predict}: {error}") from error
     found = pd.DataFrame(found)
     found.columns = [" ".join(name) if isinstance(name, tuple) else str(name) for name in found]
     labelled = not isinstance(new.index, pd.RangeIndex)
@@ -177,7 +182,7 @@ def _predictions(
         with _writing(given.save) as file:
             file.write(both.set_axis(new.index).to_csv(index=labelled, na_rep="NA").encode())
         return []
-    inputs = [(str(name), one) for name, one in new.items() if needed(str(name))]
+    inputs = [(str(name), one) for name, one in new.items() if name in shown]
     columns = [_column(name, one, exact=True) for name, one in inputs]
     columns += [_column(str(name), one, exact=False) for name, one in found.items()]
     labels = new.index if labelled else range(1, len(new) + 1)
