@@ -123,6 +123,19 @@ def test_an_optimum_on_the_edge_of_the_link():
     close(risk.coef(), [-5 * best.x, best.x], 1e-6)
 
 
+def test_a_curve_may_touch_an_end_of_the_range():
+    data = pd.DataFrame({"dose": [0, 1, 2, 4, 8, 1e9], "dead": [0, 2, 6, 11, 18, 20]})
+    options = {"family": "binomial"}
+    linear = sr.glm("cbind(dead, 20 - dead) ~ log(dose)", data[1:], **options)
+    curve = sr.glm("cbind(dead, 20 - dead) ~ nl(1/(1 + exp(-a - b*log(dose))))", data, **options)
+    close(curve.coef(), linear.coef(), 1e-7)
+    close(curve.vcov(), linear.vcov(), 1e-6)
+    close(curve.confint(), linear.confint(), 1e-5)
+    counts = sr.glm("dead ~ nl(a*dose)", data[:5], family="poisson")
+    close(counts.tidy().iloc[0, 1:3], [37 / 15, 37**0.5 / 15], 1e-7)
+    close(counts.hatvalues(), data.dose[:5] / 15, 1e-7)
+
+
 def test_boundary_values_of_theta_and_the_power_are_reported():
     data = {"x": np.arange(8), "y": [3, 4, 4, 5, 4, 6, 5, 6]}
     fit, poisson = (sr.glm("y ~ x", data, family=one) for one in ("negative_binomial", "poisson"))
@@ -226,6 +239,14 @@ def test_bands_are_formed_on_the_scale_of_the_link():
     close(normal.predict(new, interval="prediction"), linear.predict(new, interval="prediction"))
 
 
+def test_a_summary_under_a_stated_dispersion():
+    fit = sr.glm("Days ~ Eth", sr.dataset("quine"), family="poisson")
+    report, errors = fit.summary(dispersion=9), 3 * fit.tidy().std_error.to_numpy()
+    close(report.coefficients["Std. Error"], errors)
+    close(report.coefficients["Pr(>|z|)"], 2 * stats.norm.sf(np.abs(fit.coef()) / errors))
+    assert report.aic == fit.aic()
+
+
 def test_the_offset_keyword_is_a_term():
     fit = sr.glm("carb ~ wt", sr.dataset("mtcars"), family="poisson", offset="log(cyl)")
     close(np.diff(fit.predict({"wt": [3, 3], "cyl": [4, 8]})), np.log(2))
@@ -283,6 +304,8 @@ def test_a_users_family_and_link():
         ("mpg ~ wt", {"start": {"a": 1}}, "parameters of nl"),
         ("mpg ~ wt", {"offset": np.ones(32)}, "is an expression"),
         ("mpg ~ nl(a*b*wt)", {"family": "gamma"}, "cannot tell the effects of a, b"),
+        ("I(wt > 3) ~ nl(a + b*wt)", {"family": "binomial", "link": "logit"}, "no finite estimate"),
+        ("I(wt > 3) ~ nl(1/(1 + exp((m - wt)/s)))", {"family": "binomial"}, "no finite estimate"),
         ("mpg ~ 0 + I(wt - 3)", {"family": "gamma", "link": "identity"}, "no coefficients give"),
         ("I(mpg - 20) ~ factor(am)", {"link": "log"}, "did not converge"),
         ("mpg ~ wt + (1 | cyl)", {}, "lmer"),

@@ -23,6 +23,8 @@ from statreg.numerics.arrays import Array, norms
 class Coefficients(Surface, Profiled):
     """The estimates of a glm, from its optimum."""
 
+    stated_dispersion: float | None
+
     @property
     def names(self) -> tuple[str, ...]:
         return self.rows.design.names if self.model.curve is None else self.model.curve.names
@@ -39,15 +41,19 @@ class Coefficients(Surface, Profiled):
         return int(self.optimum.problem.survey.observations - used)
 
     @property
+    def _own_dispersion(self) -> bool:
+        return self.family.dispersion is None and self.optimum.problem.spread is None
+
+    @property
     def scaled(self) -> bool:
         """Whether a dispersion is estimated apart from the likelihood, so that tests are t or F."""
-        return self.family.dispersion is None and self.optimum.problem.spread is None
+        return self._own_dispersion and self.stated_dispersion is None
 
     @functools.cached_property
     def dispersion(self) -> float:
         """Pearson's statistic over its degrees of freedom, unless the family fixes it."""
         if not self.scaled:
-            return self.family.dispersion or 1.0
+            return self.stated_dispersion or self.family.dispersion or 1.0
         return self.optimum.pearson / self.residual_df if self.residual_df > 0 else math.nan
 
     def in_design(self, by_point: Array) -> Array:

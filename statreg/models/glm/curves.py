@@ -1,6 +1,7 @@
 """A glm whose predictor is `nl()`: where to start, and whether the parameters are identified."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from statreg.frame.curve import Curve
 from statreg.models.glm.newton import settle, working_start
 from statreg.models.glm.problem import Batch, Problem
 from statreg.models.nls.search import starts
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, norms
 from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import solve
 from statreg.numerics.triangle import Piece, triangle
@@ -62,17 +63,30 @@ def fit_curve(problem: Problem, start: Array) -> tuple[Problem, Descent]:
 
 
 def _check_identified(problem: Problem, curve: Curve, point: Array) -> None:
+    """Rows fitted exactly at an end of the support do not count: the curve may only tend there."""
+    family = problem.family
+
     def piece(batch: Batch) -> Piece:
         eta, x = problem.predictors(point, batch)
-        return Piece(x, 0.0, problem.deviance_kernel(False, batch, eta, x)[2])
-
-    solution = solve(triangle(problem, piece, response=False))
-    tangled = solution.null_space.any(axis=1)
-    if not tangled.any():
-        inflation = np.sum(
-            (solution.root * np.linalg.norm(solution.r, axis=0)[:, None]) ** 2, axis=1
+        deviance, _, information = family.derivatives(problem.link, batch.y, eta, False)
+        decided = np.isin(batch.y, family.support) & (deviance < 1e-6)
+        weights = np.where(
+            decided, 0.0, information * (1.0 if batch.weights is None else batch.weights)
         )
-        tangled = inflation > 1e13
-    if tangled.any():
-        names = [curve.names[place] for place in np.flatnonzero(tangled)]
-        raise FitError(f"The data cannot tell the effects of {listing(names)} apart.")
+        return Piece(x, 0.0, weights, float(decided.sum()))
+
+    factor = triangle(problem, piece, response=False)
+    tangled: Any = np.ones(len(point), dtype=bool)
+    if np.isfinite(factor.r).all():
+        solution = solve(factor)
+        tangled = solution.null_space.any(axis=1)
+        if not tangled.any():
+            tangled = norms(solution.root, axis=1) * norms(solution.r, axis=0) > 3e6
+    names = listing(curve.names[place] for place in np.flatnonzero(tangled))
+    if names and factor.totals:
+        raise FitError(
+            f"There is no finite estimate of {names}: the curve can come ever closer to the "
+            "responses that lie at the ends of their range, as when classes are separated."
+        )
+    if names:
+        raise FitError(f"The data cannot tell the effects of {names} apart.")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -44,6 +45,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
 
     model: Specification
     optimum: Optimum
+    stated_dispersion: float | None = None
 
     def refit(self, rows: Rows) -> Self:
         return self._fitted(self.model, rows)
@@ -157,7 +159,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         estimated = (self.theta is not None and options["theta"] is None) or (
             self.power is not None and options["power"] is None
         )
-        return Maximum(value, self.nobs() - self.residual_df + self.scaled + estimated)
+        return Maximum(value, self.nobs() - self.residual_df + self._own_dispersion + estimated)
 
     @functools.cached_property
     def null_deviance(self) -> float:
@@ -256,6 +258,8 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         if problem.escape is not None or block.y.ndim == 2:
             weights = np.isfinite(eta) * (1.0 if weights is None else weights)
             eta = np.where(weights > 0, eta, problem.resting)
+        if self.model.curve is not None:
+            eta = problem.off_edges(eta, y)
         deviance, score, information = self.family.derivatives(self.link, y, eta, False)
         pearson = score / np.sqrt(information + 1e-300)
         if self._direction < 0:
@@ -289,6 +293,8 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
     def robust_estimates(self, kind: str | None, cluster: Any) -> Estimates:
         if self.optimum.edge:
             raise StatregError(self.edge_note())
+        if not len(self.optimum.point):
+            return self.estimates
         if self.working_spread is None or kind in ("HC2", "HC3"):
             if self.working_spread is not None and self.family.name == "beta":
                 raise StatregError("For the beta family the type is 'HC0' or 'HC1'.")
@@ -369,6 +375,17 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         return report.brief(self, super().brief())
 
     @public
-    def summary(self, *, vcov: Any = None) -> Report:
-        """The full report. `vcov` is a robust type such as "HC0", or a covariance matrix."""
-        return report.summary(self, vcov)
+    def summary(self, *, vcov: Any = None, dispersion: float | None = None) -> Report:
+        """The full report. `vcov` is a robust type such as "HC0", or a covariance matrix.
+
+        A `dispersion` is taken as known in the tests, in place of the fit's own.
+        """
+        if dispersion is None:
+            return report.summary(self, vcov)
+        if not isinstance(dispersion, numbers.Real) or not 0 < dispersion < math.inf:
+            raise StatregError(f"dispersion= must be a positive number, not {dispersion!r:.60}.")
+        if vcov is not None or self.working_spread is not None:
+            raise StatregError(
+                "dispersion= goes with neither vcov= nor a fit that models its spread."
+            )
+        return report.summary(replace(self, stated_dispersion=float(dispersion)), None)

@@ -10,10 +10,10 @@ from scipy.linalg import lapack
 from statreg.frame.curve import Curve
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch, Kernel, Problem
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.descent import Damping, Descent, Local, descend, halving
 from statreg.numerics.least_squares import solve
-from statreg.numerics.matrix import Matrix
+from statreg.numerics.matrix import Matrix, RowNorms
 from statreg.numerics.triangle import Piece, triangle
 
 
@@ -177,10 +177,14 @@ def near_edge(problem: Problem, run: Descent) -> list[str]:
     point, step = problem.split(run.point)[0], problem.split(run.local.step)[0]
 
     def touching(batch: Batch) -> list[str]:
-        eta, found = problem.predictors(point, batch)[0], []
+        (eta, x), found = problem.predictors(point, batch), []
         for edge in filter(math.isfinite, problem.edges):
             gaps = np.abs(eta - edge)
             near = gaps < 1e-6 * abs(problem.resting - edge)
+            if near.any() and isinstance(problem.mean, Curve):
+                # In a tail of the curve no likely change of the parameters reaches the edge.
+                root = problem.split(invert_triangle(run.local.r))[0]
+                near &= RowNorms(root)(x) > (200 * gaps) ** 2
             if near.any():
                 # A mean may simply be tiny. If so, its response is inside and the steps have ended.
                 moves = np.abs(problem.predictors(point + step, batch)[0] - eta)

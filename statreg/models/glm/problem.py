@@ -147,12 +147,22 @@ class Problem:
         """Each row's predictor, and the Jacobian, for the mean's part of a point."""
         if isinstance(self.mean, Curve):
             eta, x = self.mean.value_and_jacobian(point, batch.block)
+            eta = self.off_edges(eta, batch.y)
         else:
             assert self.mean is not None
             eta, x = batch.x.times(self.mean.padded(point)), batch.x
             if batch.block.offset is not None:
                 eta += batch.block.offset
         return eta if batch.idle is None else np.where(batch.idle, self.resting, eta), x
+
+    def off_edges(self, eta: Array, y: Array) -> Array:
+        """Move a hair inside the rows that a curve fits exactly at an edge, as at a dose of 0."""
+        for edge in filter(math.isfinite, self.edges):
+            exact = (eta == edge) & (y == self.link.inverse(np.float64(edge)))
+            if exact.any():
+                hair = np.nextafter(edge + 1e-15 * (self.resting - edge), self.resting)
+                eta = np.where(exact, hair, eta)
+        return eta
 
     def inside(self, point: Array) -> bool:
         """Whether every predictor is strictly between the edges."""

@@ -100,6 +100,7 @@ def _closing_lines(fit: "GeneralisedFit", figures: dict[str, Any]) -> list[Line]
             )
         )
         origin = ", from the Pearson residuals" if fit.scaled else ", fixed by the family"
+        origin = origin if fit.stated_dispersion is None else ", as given"
         lines.append(("Dispersion: ", fit.dispersion, origin))
     lines.insert(0, ("Residual degrees of freedom: ", figures["df_residual"]))
     if not math.isnan(figures.get("theta_std_error", math.nan)):
@@ -164,7 +165,7 @@ def edge_note(fit: "GeneralisedFit") -> str:
 def _overdispersion(fit: "GeneralisedFit") -> list[Line]:
     name, summed, pearson = fit.family.name, fit.optimum.problem.survey, fit.optimum.pearson
     df: float = fit.residual_df
-    if name not in ("binomial", "poisson") or summed.binary or df <= 0:
+    if name not in ("binomial", "poisson") or summed.binary or df <= 0 or fit.stated_dispersion:
         return []
     if name == "poisson" and summed.whole:
         df = max(df, summed.weight - fit.rank)  # The weights of counts are frequencies.
