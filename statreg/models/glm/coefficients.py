@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from statreg.fit.least_squares import estimates_of
 from statreg.fit.profiled import Profiled
 from statreg.frame.design import INTERCEPT
 from statreg.inference.estimates import Estimates
-from statreg.inference.profile import Trace
+from statreg.inference.profile import Profile, Trace
 from statreg.models.glm.divergence import DivergingEstimates, free_directions
 from statreg.models.glm.intervals import Slice, finite_end
 from statreg.models.glm.predictor import Coordinates
@@ -98,11 +99,8 @@ class Coefficients(Surface, Profiled):
 
     @functools.cached_property
     def estimates(self) -> Estimates:
-        found, problem, whole = (
-            self.working.mapped(self.reported),
-            self.optimum.problem,
-            self.optimum.whole,
-        )
+        found = self.working.mapped(self.reported)
+        problem, whole = self.optimum.problem, self.optimum.whole
         if problem.escape is None or whole is None or not isinstance(problem.mean, Coordinates):
             return found
         free = replace(self.working, null_space=free_directions(problem.mean.solution, whole))
@@ -136,7 +134,7 @@ class Coefficients(Surface, Profiled):
         """Firth's equations are those of a penalised likelihood under the canonical link alone."""
         return self.model.method != "firth" or self.optimum.problem.canonical
 
-    def _slices(self, places: list[int]) -> Any:
+    def _slices(self, places: list[int]) -> Iterator[tuple[Slice, Profile]]:
         """For each place, the problem cut along that coefficient, and its profile."""
         optimum, penalised = self.optimum, self.model.method == "firth"
         problem, rows = optimum.problem.changed(), self.reported(self.in_design(optimum.root))
@@ -146,11 +144,7 @@ class Coefficients(Surface, Profiled):
         root = optimum.root
         if optimum.edge and isinstance(problem.mean, Coordinates) and problem.spread is None:
             # At an edge the information is unbounded, and no guide to how far the profile goes.
-            solution = problem.mean.solution
-            root = (
-                np.eye(solution.rank) if problem.mean.orthonormal else solution.root[solution.kept]
-            )
-            rows = self.reported(solution.root)
+            root, rows = problem.mean.root, self.reported(problem.mean.solution.root)
         for place in places:
             value = float(self.estimates.coef[place])
             cut = Slice.through(problem, optimum.point, root, value, rows[place], penalised)

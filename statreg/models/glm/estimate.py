@@ -217,7 +217,8 @@ def _fit_spread(
     if found is None or not (found.converged and _spread_at_rest(joint, found)):
         raise FitError(
             f"The {family.spread_name} did not converge. The mean may fit some rows exactly, "
-            "which leaves them no spread to estimate: use fewer terms."
+            "which leaves them no spread to estimate: use fewer terms"
+            + (f", or the {family.link} link." if problem.bounded else ".")
         )
     if not (family.discrete or at_rest(joint, found) or near_edge(joint, found)):
         raise _no_convergence(model, joint, found)

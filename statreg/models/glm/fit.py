@@ -292,7 +292,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
 
     def robust_estimates(self, kind: str | None, cluster: Any) -> Estimates:
         if self.optimum.edge:
-            raise StatregError(self.edge_note())
+            raise StatregError(report.edge_note(self))
         if not len(self.optimum.point):
             return self.estimates
         if self.working_spread is None or kind in ("HC2", "HC3"):
@@ -361,12 +361,6 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         if whole is None or not whole.null_space.shape[1]:
             return []
         return aliasing_notes(estimates_of(whole, self.names, 1.0, 1.0).mapped(self.reported))
-
-    def divergence_note(self) -> str:
-        return report.divergence_note(self)
-
-    def edge_note(self) -> str:
-        return report.edge_note(self)
 
     def row_results(self) -> dict[str, Any]:
         return super().row_results() | self.influence_results()

@@ -79,8 +79,7 @@ def finite_end(
     """The one finite limit, if there is one, of a coefficient that diverges towards `sign`."""
     whole = first_step(problem.changed(mean=None, escape=None))
     assert isinstance(whole.mean, Coordinates)
-    solution = whole.mean.solution
-    root = np.eye(solution.rank) if whole.mean.orthonormal else solution.root[solution.kept]
+    solution, root = whole.mean.solution, whole.mean.root
     value, row = (design.uncentre(one)[place] for one in (solution.coef, solution.root))
     cut = Slice.through(whole, whole.mean.start, root, float(value), row)
 

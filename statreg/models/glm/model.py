@@ -24,6 +24,7 @@ from statreg.models.base import check_plain
 from statreg.models.glm.estimate import Specification, estimate
 from statreg.models.glm.fit import GeneralisedFit
 from statreg.models.glm.problem import edges_of
+from statreg.models.glm.report import divergence_note, edge_note
 from statreg.models.glm.response import check_form, warn_of_fractions
 from statreg.models.nls.options import by_coefficient, by_name, start_vector
 from statreg.numerics.arrays import Array
@@ -101,9 +102,9 @@ def glm(
     if not fit.optimum.problem.survey.whole:
         warn_of_fractions(chosen, model.response)
     if fit.diverging:
-        warn(fit.divergence_note())
+        warn(divergence_note(fit))
     if fit.optimum.edge:
-        warn(fit.edge_note())
+        warn(edge_note(fit))
     return fit
 
 

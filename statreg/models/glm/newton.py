@@ -30,7 +30,7 @@ def working_start(problem: Problem, batch: Batch) -> tuple[Array, Array, float]:
     slope = variance if problem.canonical else link.slope(eta)
     precision = weights / variance
     information = precision * slope * slope
-    size = information @ (eta * eta) + precision @ (mu * mu)
+    size = information @ (eta * eta) + (precision * mu) @ mu
     return eta + (batch.y - mu) / slope, information, float(size)
 
 

@@ -41,6 +41,12 @@ class Coordinates:
         solution = self.solution
         return solution.effects if self.orthonormal else solution.coef[solution.kept]
 
+    @property
+    def root(self) -> Array:
+        """The root of the least-squares covariance, with a row for each entry of a point."""
+        solution = self.solution
+        return np.eye(solution.rank) if self.orthonormal else solution.root[solution.kept]
+
     def columns(self, x: Matrix) -> Matrix:
         return Matrix.of(x.times(self.solution.root)) if self.orthonormal else x
 

@@ -57,7 +57,6 @@ class Spread(NamedTuple):
 Kernel = Callable[[Batch, Array, Matrix], tuple[float, Array, Array]]
 
 
-@functools.lru_cache(maxsize=64)
 def edges_of(support: tuple[float, float], link: Link) -> tuple[float, float]:
     """The open interval of predictors that give a mean inside the support."""
     means = np.array([max(support[0], link.means[0]), min(support[1], link.means[1])], dtype=float)
@@ -85,20 +84,19 @@ class Problem:
     size: float = 0.0
     barrier: float = 0.0
     held: list[Batch] | None = None
+    edges: tuple[float, float] = (0.0, 0.0)
     n: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.n = self.rows.n
+        if self.edges[0] == self.edges[1]:  # Worked out once, and carried through changes.
+            self.edges = edges_of(self.family.support, self.link)
 
     def changed(self, **changes: Any) -> "Problem":
         return replace(self, held=None, **changes)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"held": None}
-
-    @functools.cached_property
-    def edges(self) -> tuple[float, float]:
-        return edges_of(tuple(self.family.support), self.link)
 
     @property
     def bounded(self) -> bool:
