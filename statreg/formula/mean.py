@@ -1,6 +1,8 @@
 """The mean function inside `nl()`: its parameters, the data it reads and its derivatives."""
 
 import functools
+import itertools
+import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,6 +59,19 @@ class MeanFunction:
     @functools.cached_property
     def value_and_gradient(self) -> Program:
         return self.compile(self.expression, *self.derivatives)
+
+    @functools.cached_property
+    def rounding(self) -> Program:
+        """About the rounding error of the mean: its change when each step is a last digit off."""
+        counter = itertools.count()
+
+        def shake(node: Node, args: list[Node]) -> Node:
+            if not isinstance(node, Call):
+                return node
+            way = math.copysign(1, math.sin(next(counter) ** 2 + 1))
+            return Call("*", node.with_args(args), Literal(1 + way * 2.0**-52))
+
+        return self.compile(Call("-", fold(self.expression, shake), self.expression))
 
     def program(self, *outputs: Node) -> Program:
         """As `compile`, but kept for the next call."""

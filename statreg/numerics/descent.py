@@ -113,6 +113,44 @@ class Damping:
             self.damping *= 4
 
 
+class Curving(Damping):
+    """Damped steps, and true Newton steps once those have crept for `patience` iterations.
+
+    Where residuals are large the local quadratic misjudges the curvature, which is then measured
+    by differences of the gradient.
+    """
+
+    def __init__(self, objective: Objective, floor: float, patience: int) -> None:
+        super().__init__()
+        self.objective, self.floor, self.patience = objective, floor, patience
+
+    def __call__(self, point: Array, local: Local) -> Iterator[Array]:
+        self.patience -= 1
+        if self.patience < 0 and local.decrement < 1e-3 * (abs(local.value) + self.floor):
+            step = self._newton(point, local) if isinstance(local.r, np.ndarray) else None
+            if step is not None:
+                yield step
+            self.patience = 8  # Reached only if the step was of no use.
+        yield from super().__call__(point, local)
+
+    def _newton(self, point: Array, local: Local) -> Array | None:
+        moving = local.r.any(axis=0)
+        if moving.sum() != len(local.r) or not local.r[:, moving].diagonal().all():
+            return None
+        # Along these axes the quadratic's own curvature is the identity.
+        axes = np.zeros((len(point), len(local.r)))
+        axes[moving] = invert_triangle(local.r[:, moving])
+        size, changes = 1e-6 * (abs(local.value) + self.floor) ** 0.5, []
+        for axis in axes.T:
+            near = self.objective(point + size * axis)
+            if near is None:
+                return None
+            changes.append(local.effects - near.effects @ near.r @ axes)
+        curvature = np.array(changes) / size
+        _, solved, failed = lapack.dposv((curvature + curvature.T) / 2, local.effects)
+        return None if failed else axes @ solved
+
+
 class Descent(NamedTuple):
     """Where the loop ended. `local` is from the last evaluation, a negligible step away."""
 

@@ -189,7 +189,10 @@ class _Breaks:
         frame, count = problem.rows.in_memory(), len(self.owners)
         lengths, ties = run.local.lengths()[:count], []
         for gap in dict.fromkeys(self.anatomy.gaps.values()):
-            if len(self.anatomy.holds[gap]) == 1 and self.anatomy.thresholds:
+            inside = map(
+                self.curve.function.parameters.index, self.curve.function.parameters_in(gap)
+            )
+            if set(inside) <= {one.place for one in self.anatomy.thresholds}:
                 continue
             curve = replace(self.curve, function=self.curve.function.of(gap))
             sizes = np.abs(curve.value(run.coef[:count], frame.block()))

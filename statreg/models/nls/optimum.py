@@ -51,6 +51,8 @@ def _outcome(problem: Problem, start: Array, careful: bool = False) -> Outcome |
     run = settle(problem, start, careful)
     if run is None:
         return None
+    if not run.converged and problem.variance is None:  # It may owe its value to rounding.
+        run.local.value = (math.sqrt(run.value) + 3 * problem.rounding(run.coef)) ** 2
     state = run.local.state
     plane = tangent_plane(state, run.loose)
     if isinstance(state, Triangle) and state.well_conditioned:
@@ -112,7 +114,7 @@ def _least_squares(problem: Problem, start: Array, again: bool) -> Optimum:
             best, origin = direct, "start"
         elif direct.sound:
             outcomes, origin = [*outcomes, direct], "worse"
-        elif best.sound and not _below(problem, direct, best, _slack(problem)):
+        elif best.sound and not _below(problem, direct, best, _slack(problem, jointly=True)):
             origin = "failed"
         else:
             best = best if _below(problem, best, direct) else direct
@@ -159,7 +161,7 @@ def _choose(problem: Problem, outcomes: list[Outcome]) -> Outcome:
     for poles in (False, True):
         fits = [one for one in outcomes if one.sound and one.has_pole == poles]
         best = min(fits, key=lambda one: one.run.value, default=None)
-        if best and not _below(problem, least, best, _slack(problem, jointly=least.has_pole)):
+        if best and not _below(problem, least, best, _slack(problem, jointly=True)):
             return next(one for one in fits if not _below(problem, best, one, 1 + 1e-9))
     return least
 

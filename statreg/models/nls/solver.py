@@ -13,7 +13,7 @@ from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
 from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array, norms
-from statreg.numerics.descent import Damping, Local, descend
+from statreg.numerics.descent import Curving, Local, descend
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.scattered import Scattered, SparseLocal
@@ -102,6 +102,15 @@ class Problem:
         weight, total, size = self.rows.reduce(sums, add_each)
         return size, size - total * total / weight
 
+    def rounding(self, coef: Array) -> float:
+        """The length of the rounding error in the residuals."""
+
+        def squares(block: Block) -> float:
+            error = self.curve.function.rounding(self.curve.arguments(coef, block))[0]
+            return weighted_squares(np.nan_to_num(np.full(block.n, error)), block.weights)
+
+        return math.sqrt(self.rows.reduce(squares))
+
     def piece(self, coef: Array, block: Block) -> Piece:
         if self.variance is not None:
             return self.variance.piece(self.curve, coef, block)
@@ -156,15 +165,27 @@ class Problem:
             start = rough.coef if rough.converged else start
             most_iterations, careful = min(most_iterations, 60 if rough.converged else 25), False
         run = self._descend(start, most_iterations, 1e-12 if careful else 1e-10)
-        if run is not None and run.converged and run.iterations > _SLOW and not careful:
-            last = self._descend(run.coef, 30, 1e-12) or run
-            run = run._replace(coef=last.coef, local=last.local)
+        if run is not None and (run.iterations > _SLOW if run.converged else self._nearly(run)):
+            # Terms that cancel can make the rounding far larger than the response suggests.
+            rounding = (
+                0.0
+                if run.converged
+                else min(10 * self.rounding(run.coef), 1e-8 * abs(run.value) ** 0.5)
+            )
+            last = self._descend(run.coef, 30, 1e-12, rounding) or run
+            if last.converged:
+                run = run._replace(coef=last.coef, local=last.local, converged=True)
         return run if run is None or first is None else run._replace(first=first)
 
-    def _descend(self, start: Array, most_iterations: int, tolerance: float) -> Run | None:
+    def _nearly(self, run: Run) -> bool:
+        size = abs(run.value) if self.variance is None else self.rows.n
+        return run.local.decrement < 1e-6 * size
+
+    def _descend(
+        self, start: Array, most_iterations: int, tolerance: float, rounding: float = 0.0
+    ) -> Run | None:
         values: list[float] = []
         limits = None if self.bounds is None else self.limits(len(start)).T
-        damping = Damping()
 
         def objective(coef: Array) -> Local | None:
             local = self.local(coef if limits is None else _snapped(coef, *limits))
@@ -172,18 +193,21 @@ class Problem:
                 values.append(local.value)
             return local
 
+        floor = 1e-17 * self.squares[0] if self.variance is None else self.rows.n
+        damping = Curving(objective, floor, patience=0 if rounding else _SLOW)
+
         def bounded(point: Array, local: Local) -> Iterator[Array]:
             assert limits is not None
             return (np.clip(point + step, *limits) - point for step in damping(point, local))
 
-        size = self.squares[0]
+        rounding = max(rounding, 2e-15 * math.sqrt(self.squares[0]))
         found = descend(
             objective,
             start if limits is None else np.clip(start, *limits),
             damping if limits is None else bounded,
             tolerance=tolerance,
-            floor=1e-17 * size if self.variance is None else self.rows.n,
-            rounding=2e-15 * math.sqrt(size) if self.variance is None else 0.0,
+            floor=floor,
+            rounding=rounding if self.variance is None else 0.0,
             most_iterations=most_iterations,
         )
         if found is None:

@@ -134,7 +134,7 @@ class Swarm:
         self, theta: Array, cells: Array, iterations: int, boxes: Array
     ) -> tuple[Array, Array]:
         theta, rss, residuals, basis = self.project(theta, cells)
-        best, least = theta.copy(), rss.copy()
+        best, least, all_cells = theta.copy(), rss.copy(), cells
         low, high = boxes.transpose(1, 2, 0)
         count, width = low.shape
         active, damping, scale = np.arange(count), np.full(count, 1e-2), np.zeros((count, width))
@@ -172,7 +172,11 @@ class Swarm:
             going = (promise > 1e-9 * rss) | (better & (damping > 1e-7))
             damping = np.where(better, np.maximum(damping / 8, 1e-13), damping * 5)
             by_factors ^= ~better
-        return best, least
+        # Near a 0/0 a descent can fit the mean's rounding errors, which must not count as a gain.
+        inputs, _, roots = self.panel.at(all_cells)
+        error = self.panel.anatomy.function.rounding([*best[:, :, None], *inputs])[0] * roots
+        error = np.nansum(np.broadcast_to(error, (count, roots.shape[1])) ** 2, axis=1)
+        return best, np.where(error > 1e-14 * least, (least**0.5 + 3 * error**0.5) ** 2, least)
 
     def _jacobian(self, theta: Array, cells: Array, basis: Array) -> Array:
         """The derivatives in the nonlinear parameters, less what the linear ones can absorb."""
