@@ -91,6 +91,11 @@ class MeanFunction:
         return replace(self, expression=expression)
 
     @functools.cached_property
+    def pooled(self) -> "MeanFunction":
+        """The same mean with one value of each parameter for all groups."""
+        return replace(self, groups={})
+
+    @functools.cached_property
     def entangled(self) -> dict[str, frozenset[str]]:
         """For each parameter, those on which its derivative depends."""
         pairs = zip(self.parameters, self.derivatives, strict=True)

@@ -21,6 +21,7 @@ from statreg.numerics.triangle import add_each
 
 _WINDOW = 1500  # Gaps scored on each side of a breakpoint in one pass.
 _MOST_MOVES = 40
+_LARGE = 20_000
 
 
 def settle(problem: Problem, start: Array, careful: bool = False) -> Run | None:
@@ -114,7 +115,8 @@ class _Breaks:
                 if box[place, 0] < box[place, 1]:
                     if len(run.coef) <= 30:
                         yield from self._promising(threshold, place, run)
-                    for edge in outside[place][np.isfinite(outside[place])]:
+                    next_door = np.isfinite(outside[place]) & (self.problem.rows.n < _LARGE)
+                    for edge in outside[place][next_door]:
                         yield np.where(np.arange(len(run.coef)) == place, edge, run.coef)
 
     def _promising(self, threshold: Threshold, place: int, run: Run) -> Iterator[Array]:
@@ -168,7 +170,7 @@ class _Breaks:
         pull = (inside - wanted) * sizes[:, place] / inverse[:, place, place]
         scores = grams[:, -1, -1] - np.einsum("ci,ci->c", steps, gradient)
         scores += pull**2 * inverse[:, place, place]
-        for best in np.argsort(scores)[: 3 if rows.n < 20_000 else 1]:
+        for best in np.argsort(scores)[: 3 if rows.n < _LARGE else 1]:
             start = coef + (steps[best] + pull[best] * inverse[best, place]) * moving[best]
             far = self.problem.variance is not None or not np.isfinite(start).all()
             yield np.where(np.arange(len(coef)) == place, inside[best], coef if far else start)

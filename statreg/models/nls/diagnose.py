@@ -116,12 +116,20 @@ def no_optimum(
             f"{fault} (the search ended at {_values(names, run.coef, tangled)})."
             + (hint or " Remove a parameter, or hold one with fixed=.")
         )
+    if not tangled and run.iterations < 200 and problem.variance is None:
+        function, onward = curve.function, run.coef + 1e-3 * run.local.step
+        if fault := _undefined(curve, rows, onward, [function.expression], True):
+            return FitError(
+                f"The estimates did not converge: at {_values(names, run.coef, range(len(names)))} "
+                f"they reach the edge of the curve's domain, beyond which {fault}. "
+                "Keep them inside it with bounds=."
+            )
     moving = np.abs(run.local.step) / np.abs(run.coef)
     moving = np.where(np.isnan(moving), 0, np.minimum(moving, 1))
     places = sorted({*tangled, *np.flatnonzero(moving >= 0.1 * moving.max()).tolist()})
     return FitError(
         f"The estimates of {listing(names[place] for place in places)} did not converge: the fit "
         f"still improves as they run off (they had reached {_values(names, run.coef, places)}). "
-        "The best curve is probably a limit of this one, which the data cannot pin down."
+        "The best curve is probably a limit of this one, in which the data cannot tell them apart."
         + (hint or " Use a simpler curve, or hold a parameter with fixed= or bounds=.")
     )

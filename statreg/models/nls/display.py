@@ -12,6 +12,8 @@ from statreg.formula.mean import MeanFunction
 from statreg.formula.shorthand import own_functions, primitive
 from statreg.formula.tree import Call, Literal, Name, Node
 from statreg.frame.request import Request
+from statreg.models.nls.options import Setup
+from statreg.numerics.arrays import Array
 from statreg.report.document import Section, Table, Text
 from statreg.report.report import Report, Reported
 
@@ -25,13 +27,17 @@ class Equation:
     """The fitted mean, to four digits. Parameters by group keep their names."""
 
     request: Request
-    values: dict[str, float]
+    setup: Setup
+    coef: Array
 
     def _sides(self) -> tuple[Node, Node]:
+        estimates = dict(zip(self.setup.curve.names, self.coef.tolist(), strict=True))
+        values = self.setup.fixed | estimates
+
         def estimate(node: Node) -> Node | None:
-            if not (isinstance(node, Name) and node.name in self.values):
+            if not (isinstance(node, Name) and node.name in values):
                 return None
-            value = self.values[node.name]
+            value = values[node.name]
             size = Literal(float(f"{abs(value):.4g}") if abs(value) < 1e3 else round(abs(value), 1))
             return Call("-", size) if value < 0 else size
 
@@ -100,11 +106,17 @@ class Derivatives(Reported):
 class TypesetReport(Report):
     """A summary with more sections after its coefficients, and its equation in a notebook."""
 
-    def __init__(self, report: Report, sections: Sequence[Section], equation: Equation) -> None:
+    def __init__(
+        self, report: Report, sections: Sequence[Section], equation: Equation, residuals: str | None
+    ) -> None:
         self.__dict__.update(report.__dict__)
         self._equation = equation
         if sections:
             title, old = report.document()
+            old = [
+                one._replace(title=residuals) if residuals and one.title == "Residuals" else one
+                for one in old
+            ]
             at = next(at for at, one in enumerate(old) if isinstance(one, Table) and one.stars) + 1
             self._document = title, [*old[:at], *sections, *old[at:]]
 

@@ -4,12 +4,12 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, check_share, listing, public, suggestion
+from statreg.errors import StatregError, check_choice, check_share, public, suggestion
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.likelihood import Maximum, normal_loglik
 from statreg.fit.sections import notes_section
@@ -25,8 +25,10 @@ from statreg.inference.influence import Linearisation, Tangent
 from statreg.inference.profile import Profile
 from statreg.models.base import Model
 from statreg.models.nls.display import Derivatives, Equation, TypesetReport
+from statreg.models.nls.notes import cautions, option_sections
 from statreg.models.nls.optimum import Optimum, find_optimum
-from statreg.models.nls.profiles import profile_of
+from statreg.models.nls.options import Setup
+from statreg.models.nls.profiles import profile_intervals, profile_of
 from statreg.models.nls.solver import (
     Problem,
     factorise,
@@ -35,29 +37,13 @@ from statreg.models.nls.solver import (
     tangent_plane,
     weighted_squares,
 )
-from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Matrix, RowNorms
 from statreg.numerics.scattered import ScatteredNorms
 from statreg.numerics.triangle import Piece
-from statreg.report.document import Column, Line, Section, Table, Text
+from statreg.report.document import Line, Section
 from statreg.report.report import Report
-
-ORIGINS = {
-    "failed": "The starting values led to no optimum, so the estimates come from a search.",
-    "worse": "The starting values led to a local optimum. A search found this better one.",
-}
-
-
-class Setup(NamedTuple):
-    """The model that the options ask for. `fixed` and `units` are by name."""
-
-    curve: Curve
-    bounds: Array | None
-    variance: Variance | None
-    fixed: dict[str, float]
-    units: dict[str, str]
 
 
 def fit_curve(
@@ -80,13 +66,12 @@ def fit_curve(
 
         plane = tangent_plane(factorise(rows, piece, is_wide(curve))[0], run.loose)
     # At a bound or a kink the tangent plane promises a gain that cannot be had.
-    rss = plane.rss + float(plane.effects @ plane.effects) * (
-        setup.bounds is not None or run.at_kink or variance is not None
-    )
+    rss = plane.rss
+    if setup.bounds is not None or run.at_kink or variance is not None:
+        rss += float(plane.effects @ plane.effects)
     kept = np.arange(count) if run.loose else plane.kept
-    solution = Solution(
-        run.coef[:count], plane.root, plane.r, plane.effects, rss, kept, plane.null_space
-    )
+    null_space = plane.null_space[:, :0]
+    solution = Solution(run.coef[:count], plane.root, plane.r, plane.effects, rss, kept, null_space)
     return NonlinearFit(request, rows, solution, setup, optimum)
 
 
@@ -285,7 +270,7 @@ class NonlinearFit(LeastSquares, Model):
         if method == "wald" or vcov is not None:
             return self.estimates_under(vcov).intervals(level)
         check_share("level", level)
-        return self.profiler.intervals(level, range(len(self.names)))[: len(self.names)]
+        return profile_intervals(self.profiler, len(self.names), level)
 
     @public
     def profile(
@@ -332,8 +317,7 @@ class NonlinearFit(LeastSquares, Model):
         >>> sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin")).equation()
         rate = 190.8 * conc/(0.06039 + conc)
         """
-        values = dict(zip(self.names, self.solution.coef.tolist(), strict=True))
-        return Equation(self.request, self.setup.fixed | values)
+        return Equation(self.request, self.setup, self.solution.coef)
 
     def _repr_html_(self) -> str:
         return self.to_html() + self.equation().to_html()
@@ -359,75 +343,23 @@ class NonlinearFit(LeastSquares, Model):
             ("Converged in ", self.iterations, steps + found + "."),
         ]
 
-    def _model_sections(self) -> list[Section]:
-        """What the options add to the coefficients."""
-        sections: list[Section] = []
-        _, _, variance, fixed, units = self.setup
-        if fixed:
-            sections.append(Table("Fixed", list(fixed), [Column("Value", [*fixed.values()])]))
-        if units:
-            sections.append(Text("Units", [f"{name}: {unit}" for name, unit in units.items()]))
-        if variance is not None:
-            table, v = self.variance_parameters, variance.subject
-            law: Line = {
-                "power": ("sd = sigma * |", v, "|^delta"),
-                "exp": ("sd = sigma * exp(delta * ", v, ")"),
-                "by": ("sd = sigma times the ratio for each level of ", v),
-            }[variance.kind]
-            if variance.centre:
-                at = math.exp(variance.centre) if variance.kind == "power" else variance.centre
-                law = (*law, ", scaled so that it is sigma where ", v, " = ", at)
-            columns = [
-                Column("Estimate", table.estimate.to_numpy()),
-                Column("Std. Error", table.std_error.to_numpy()),
-            ]
-            sections.append(Table("Variance", list(table.index), columns, footer=[law]))
-        return sections
-
-    def _cautions(self) -> list[Line]:
-        """What a user must know of the optimum before trusting it."""
-        (run, _, _, has_pole), origin, rivals, _ = self.optimum
-        notes: list[Line] = [ORIGINS[origin]] if origin in ORIGINS else []
-        for rival in rivals:
-            kind = "optimum with a pole inside the data" if rival.has_pole else "optimum"
-            if not rival.sound:
-                kind = "curve, which has no finite estimates,"
-            pieces: list[Any] = [
-                f"Another {kind} fits about as well (deviance ",
-                rival.run.value,
-                "): ",
-            ]
-            for name, value in zip(self.names[:8], rival.run.coef.tolist(), strict=False):
-                pieces += [name, " = ", value, ", "]
-            notes.append([*pieces[:-1], "." if len(self.names) <= 8 else ", ..."])
-        if has_pole:
-            notes.append("The fitted curve has a pole within the range of the data.")
-        if self.setup.bounds is not None:
-            ends = (self.solution.coef[:, None] == self.setup.bounds).any(axis=1).nonzero()[0]
-            if len(ends):
-                notes.append(
-                    f"At a bound: {listing(self.names[place] for place in ends)}. The standard "
-                    "errors and tests ignore the bounds; confint() respects them."
-                )
-        if run.loose:
-            notes.append(
-                f"The curve jumps at {listing(self.names[place] for place in run.loose)}, which "
-                "the data place only between two rows. There is no standard error: use confint()."
-            )
-        if run.at_kink:
-            notes.append(
-                "The break falls on a value of the data, where the curve has no derivative. "
-                "The standard errors are rough: use confint()."
-            )
-        return notes
+    def _sections(self) -> list[Section]:
+        return option_sections(self.setup, lambda: self.variance_parameters)
 
     def notes(self, figures: dict[str, Any]) -> Sequence[Line]:
-        return [*self._cautions(), *super().notes(figures)]
+        return [*cautions(self.setup, self.optimum), *super().notes(figures)]
 
     def brief(self) -> Sequence[Section]:
-        return [*super().brief(), *self._model_sections(), *notes_section(self._cautions())]
+        return [
+            *super().brief(),
+            *self._sections(),
+            *notes_section(cautions(self.setup, self.optimum)),
+        ]
 
     @public
     def summary(self, *, vcov: Any = None) -> Report:
         """The full report. `vcov` is a robust type such as "HC3", or a covariance matrix."""
-        return TypesetReport(super().summary(vcov=vcov), self._model_sections(), self.equation())
+        title = None if self.setup.variance is None else "Weighted residuals"
+        report = super().summary(vcov=vcov)
+        equation = Equation(self.request, self.setup, self.solution.coef)
+        return TypesetReport(report, self._sections(), equation, title)

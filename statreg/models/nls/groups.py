@@ -89,6 +89,19 @@ class _Cells:
         return np.asarray(self.curve.extended(coef)[self.columns])
 
 
+def widest_bounds(curve: Curve, bounds: Array) -> Array:
+    """For each parameter, bounds that take in those of all its groups."""
+    parts = np.split(bounds, np.cumsum(curve.sizes)[:-1])
+    return np.array([[one[:, 0].min(), one[:, 1].max()] for one in parts])
+
+
+def descend_each(curve: Curve, rows: Rows, bounds: Array, start: Array) -> Array:
+    """Let each group go its own way from a start, since no one damping suits hundreds at once."""
+    cells = _Cells(curve, rows, widest_bounds(curve, bounds), 1.0)
+    theta, rss = cells.improve(cells.spread(start), cells.shared, 0)
+    return np.clip(cells.coefficients(theta), *bounds.T) if np.isfinite(rss).all() else start
+
+
 def group_starts(
     curve: Curve, rows: Rows, bounds: Array, pooled: Array, turns: float
 ) -> list[tuple[Array, float]]:

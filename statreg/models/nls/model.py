@@ -8,13 +8,15 @@ import numpy as np
 
 from statreg.errors import FormulaError, StatregError, public, warn
 from statreg.formula.mean import read_mean
-from statreg.formula.tree import Literal, Node, is_call, substitute, walk
+from statreg.formula.tree import Literal, Node, substitute
 from statreg.formula.units import parameter_units
 from statreg.frame.curve import Curve, curve_variables
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request, open_request
-from statreg.models.nls.fit import ORIGINS, NonlinearFit, Setup, fit_curve
+from statreg.models.nls.fit import NonlinearFit, fit_curve
+from statreg.models.nls.notes import ORIGINS
 from statreg.models.nls.options import (
+    Setup,
     bounds_matrix,
     by_coefficient,
     by_name,
@@ -104,7 +106,7 @@ def _units(
     request: Request, written: Node, parameters: tuple[str, ...], units: Any
 ) -> dict[str, str]:
     response = request.terms.response
-    if response is None or any(is_call(node, "cbind") for node in walk(response)):
+    if response is None:
         return {}
     known = [*request.table.names, *request.env, *parameters]
     return parameter_units(

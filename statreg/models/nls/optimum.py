@@ -11,8 +11,9 @@ from statreg.errors import DataError
 from statreg.frame.rows import Block
 from statreg.models.nls import diagnose
 from statreg.models.nls.breaks import settle
+from statreg.models.nls.groups import descend_each
 from statreg.models.nls.search import as_good, candidates
-from statreg.models.nls.solver import Problem, Run, tangent_plane, tangled
+from statreg.models.nls.solver import Problem, Run, is_wide, tangent_plane, tangled
 from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
@@ -78,7 +79,9 @@ def find_optimum(
         names = (*names, *variance.names, "log sigma")
     if not found.outcome.sound:
         run, _, places, _ = found.outcome
-        raise diagnose.no_optimum(curve, rows, names, run, places, columns)
+        raise diagnose.no_optimum(
+            problem.varied(variance=found.variance), names, run, places, columns
+        )
     return found
 
 
@@ -86,7 +89,9 @@ def _least_squares(problem: Problem, start: Array, again: bool) -> Optimum:
     curve, rows = problem.curve, problem.rows
     complete, direct = not math.isnan(start.sum()), None
     if complete:
-        direct = _outcome(problem, start)
+        apart = is_wide(curve) and not again
+        moved = descend_each(curve, rows, problem.limits(len(start)), start) if apart else start
+        direct = _outcome(problem, moved)
         if direct is None and not again:
             raise diagnose.undefined_at(curve, rows, start, given=True)
         if direct is not None and direct.sound and (again or _was_near(problem, direct.run)):

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,18 @@ import pandas as pd
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.values import label
 from statreg.frame.curve import Curve
+from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array
+
+
+class Setup(NamedTuple):
+    """The model that the options ask for. `fixed` and `units` are by name."""
+
+    curve: Curve
+    bounds: Array | None
+    variance: Variance | None
+    fixed: dict[str, float]
+    units: dict[str, str]
 
 
 def by_name(option: str, given: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from scipy import special
 
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Rows
-from statreg.models.nls.groups import group_starts
+from statreg.models.nls.groups import group_starts, widest_bounds
 from statreg.models.nls.natural import most_natural
 from statreg.models.nls.proposals import Proposal
 from statreg.models.nls.swarm import Panel, Swarm
@@ -52,8 +52,7 @@ def candidates(
     parameters = curve.function.parameters
     if bounds is None:
         bounds = np.tile([-np.inf, np.inf], (len(curve.names), 1))
-    parts = np.split(bounds, np.cumsum(curve.sizes)[:-1])
-    widest = np.array([[one[:, 0].min(), one[:, 1].max()] for one in parts])
+    widest = widest_bounds(curve, bounds)
     near = np.array([given.get(name, np.nan) for name in parameters])
     search = _Search(curve, rows, widest, dict(given) if trusted else {})
     found = search.finalists(near) if search.run() else []
@@ -62,6 +61,18 @@ def candidates(
     pooled = np.array([one.coef for one in found]).reshape(-1, len(parameters)).T
     by_group = group_starts(curve, rows, widest, pooled, search.turns)
     return [Candidate(np.clip(coef, *bounds.T), rss) for coef, rss in by_group]
+
+
+def identifiable(curve: Curve, rows: Rows) -> bool:
+    """Whether there are any values at which the data tell all the parameters apart."""
+    parameters = curve.function.parameters
+    search = _Search(curve, rows, np.tile([-np.inf, np.inf], (len(parameters), 1)), {})
+    theta = search.draw({}, 200, slice(None))
+    slopes = search.panel.evaluate(curve.function.derivatives, theta, _pooled(theta))
+    jacobians = np.nan_to_num(np.stack(slopes, axis=2), posinf=0, neginf=0)
+    jacobians = np.nan_to_num(jacobians / np.abs(jacobians).max(axis=1, keepdims=True))
+    singular = np.linalg.svd(jacobians, compute_uv=False)
+    return singular.shape[1] == len(parameters) and bool((singular[:, -1] > 1e-7).any())
 
 
 class _Search:
@@ -152,15 +163,17 @@ class _Search:
         worst = np.argsort(-np.abs(misfit[0]))[: min(count // 8, 12)]
         return np.concatenate([scattered(count, 24), worst, np.array(ends, dtype=int)])
 
+    def draw(self, known: Mapping[str, Array | float], count: int, anchors: Array | slice) -> Array:
+        inputs, y, _ = self.panel.at(np.zeros(1, dtype=int), anchors)
+        return Proposal(
+            self.anatomy, inputs, y, self.bounds, self.turns, self.random, count, known
+        ).draw()
+
     def _screen(
         self, known: Mapping[str, Array | float], count: int, keep: int, anchors: Array
     ) -> Array:
         """Draw candidates. Keep the best, and a spread of the rest in case those are all alike."""
-        inputs, y, _ = self.panel.at(np.zeros(1, dtype=int), anchors)
-        proposal = Proposal(
-            self.anatomy, inputs, y, self.bounds, self.turns, self.random, count, known
-        )
-        theta, rss = self.swarm.score(proposal.draw(), np.zeros(count, dtype=int))
+        theta, rss = self.swarm.score(self.draw(known, count, anchors), np.zeros(count, dtype=int))
         order = np.argsort(rss)[: np.isfinite(rss).sum()]
         if len(order) <= keep:
             return theta[:, order]

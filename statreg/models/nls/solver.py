@@ -67,7 +67,8 @@ class Tie(NamedTuple):
 class Problem:
     """A sum of squares; with a `variance`, a deviance in the coefficients, deltas and log sigma.
 
-    `bounds` has a row (lowest, highest) for each of those.
+    `bounds` has a row (lowest, highest) for each of those. `others` gives more rows of [Jacobian,
+    residual], which stand for data that are not among `rows`.
     """
 
     curve: Curve
@@ -75,6 +76,7 @@ class Problem:
     bounds: Array | None = None
     variance: Variance | None = None
     ties: tuple[Tie, ...] = ()
+    others: Callable[[Array], Array] | None = None
 
     def limits(self, count: int) -> Array:
         """A copy of the bounds, for `count` coefficients."""
@@ -120,6 +122,10 @@ class Problem:
         """The objective's quadratic, less any coefficient that is pressed against a bound."""
         wide = len(coef) > _WIDE and (self.variance is not None or is_wide(self.curve))
         state, value = factorise(self.rows, functools.partial(self.piece, coef), wide)
+        if self.others is not None:
+            more = self.others(coef)
+            value += float(more[:, -1] @ more[:, -1])
+            state = Triangle(upper_factor(np.vstack([state.r, more])), None, value, False)
         tied = state
         for tie in self.ties:
             mean, slopes = tie.curve.value_and_scattered(coef[: len(tie.curve.names)], tie.block)
