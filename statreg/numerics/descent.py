@@ -47,9 +47,11 @@ class Local:
         if not np.isfinite(value + information.sum()):
             return None
         r, failed = lapack.dpotrf(information)
-        ridge = 1e-14 * max(np.abs(information).max(), 1e-280)
+        ridge = 1e-14
         while failed:
-            r, failed = lapack.dpotrf(information + ridge * np.eye(len(score)))
+            sizes = np.abs(information.diagonal())
+            sizes = np.where(sizes > 0, sizes, max(np.abs(information).max(), 1e-280))
+            r, failed = lapack.dpotrf(information + np.diag(ridge * sizes))
             ridge *= 100
         inverse = invert_triangle(r)
         effects = score @ inverse

@@ -8,7 +8,8 @@ from statreg.errors import FitError, listing, suggestion
 from statreg.formula.tree import Node, is_call, walk
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
-from statreg.models.nls.solver import Run
+from statreg.models.nls.search import identifiable
+from statreg.models.nls.solver import Problem, Run
 from statreg.numerics.arrays import Array
 
 
@@ -90,19 +91,26 @@ def check_partial_start(curve: Curve, rows: Rows, coef: Array, given: Collection
         raise FitError(f"At the start, {fault}. Give other values, or leave start= out.")
 
 
+def _far_origin(curve: Curve, block: Block, coef: Array) -> str:
+    """A sentence on a predictor, such as a date, that drives an estimate out of a float's range."""
+    extreme = (np.abs(np.log10(np.abs(coef[coef != 0]))) > 100).any()
+    for name, values in zip(curve.function.inputs, curve.inputs(block), strict=True):
+        if extreme and np.ndim(values) and np.ptp(values) < 0.1 * np.abs(values).min():
+            return f" Since {name} is far from zero, try {name} - {values.min():.6g} in its place."
+    return ""
+
+
 def no_optimum(
-    curve: Curve,
-    rows: Rows,
-    names: Sequence[str],
-    run: Run,
-    tangled: list[int],
-    columns: Sequence[str],
+    problem: Problem, names: Sequence[str], run: Run, tangled: list[int], columns: Sequence[str]
 ) -> FitError:
     """The error for a best run that is no fit."""
-    hint = _typos(curve, columns)
-    if tangled and (run.converged or hint):
+    curve, rows = problem.curve, problem.rows
+    block = rows.sample(10_000).block()
+    hint = _typos(curve, columns) or _far_origin(curve, block, run.coef)
+    # Effects also merge as estimates run off together, though elsewhere they can be told apart.
+    stuck = run.converged and (len(tangled) == 1 or curve.levels or curve.function.has_breaks)
+    if tangled and (stuck or not identifiable(curve, rows)):
         shown = listing(names[place] for place in tangled)
-        block = rows.sample(10_000).block()
         varying = [one for one in curve.inputs(block) if np.ndim(one)]
         distinct = np.unique(varying, axis=1).shape[1] if varying else 1
         if not hint and distinct < len(curve.function.parameters):

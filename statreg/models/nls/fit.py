@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, check_share, public, suggestion
+from statreg.errors import StatregError, check_choice, check_share, public
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.likelihood import Maximum, normal_loglik
+from statreg.fit.profiled import Profiled
 from statreg.fit.sections import notes_section
 from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
@@ -22,7 +23,7 @@ from statreg.frame.rows import Block, Rows
 from statreg.frame.table import as_table
 from statreg.inference.estimates import Estimates
 from statreg.inference.influence import Linearisation, Tangent
-from statreg.inference.profile import Profile
+from statreg.inference.profile import Profile, Trace
 from statreg.models.base import Model
 from statreg.models.nls.display import Derivatives, Equation, TypesetReport
 from statreg.models.nls.notes import cautions, option_sections
@@ -82,7 +83,7 @@ class _WideLinearisation(Linearisation):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NonlinearFit(LeastSquares, Model):
+class NonlinearFit(LeastSquares, Profiled, Model):
     """The result of `nls`. Its `solution` is that of the tangent plane at the estimate."""
 
     title = "Nonlinear least squares"
@@ -272,31 +273,9 @@ class NonlinearFit(LeastSquares, Model):
         check_share("level", level)
         return profile_intervals(self.profiler, len(self.names), level)
 
-    @public
-    def profile(
-        self, terms: str | Sequence[str] | None = None, level: float = 0.99
-    ) -> pd.DataFrame:
-        """Profile traces: `term`, its held `value`, the profile t `tau`, and the coefficients.
-
-        >>> fit = sr.nls("rate ~ nl(a*conc/(v + conc))", sr.dataset("puromycin"))
-        >>> fit.profile("v").iloc[[0, 10, 20]].round(3)
-           term  value    tau        a      v
-        0     v  0.034 -2.831  171.599  0.034
-        10    v  0.060  0.000  190.806  0.060
-        20    v  0.102  2.831  213.415  0.102
-        """
-        check_share("level", level)
-        parts = []
-        for name in self.names if terms is None else [terms] if isinstance(terms, str) else terms:
-            if name not in self.names:
-                raise StatregError(
-                    f"There is no coefficient {name!r}.{suggestion(name, self.names)}"
-                )
-            values, tau, coef = self.profiler.trace(self.names.index(name), level)
-            keys = pd.DataFrame({"term": name, "value": values, "tau": tau})
-            names = [f".{one}" if one in keys else one for one in self.names]
-            parts.append(keys.join(pd.DataFrame(coef[:, : len(names)], columns=names)))
-        return pd.concat(parts, ignore_index=True)
+    def profile_trace(self, name: str, level: float = 0.99) -> Trace:
+        values, tau, coef = self.profiler.trace(self.names.index(name), level)
+        return Trace(values, tau, coef[:, : len(self.names)])
 
     @public
     def derivatives(self) -> Derivatives:

@@ -8,7 +8,8 @@ import numpy as np
 
 from statreg.errors import FormulaError, StatregError, public, warn
 from statreg.formula.mean import read_mean
-from statreg.formula.tree import Literal, Node, substitute
+from statreg.formula.terms import sides
+from statreg.formula.tree import Literal, Node, is_call, substitute, walk
 from statreg.formula.units import parameter_units
 from statreg.frame.curve import Curve, curve_variables
 from statreg.frame.recipe import model_rows
@@ -42,6 +43,7 @@ def nls(
 ) -> NonlinearFit:
     """Fit `y ~ nl(expression)` by least squares, with starting values for all, some or none.
 
+    Here `nl()` may be left out, as in R.
     `bounds` maps a parameter to (lowest, highest), and `fixed` to a value that is not estimated.
     `variance` is "power(v)" or "exp(v)", where v is a column or `fitted`, or "by(g)". `units`
     maps columns to units such as "mg/L", from which those of the parameters follow.
@@ -50,13 +52,16 @@ def nls(
     >>> fit.coef().round(3).to_dict()
     {'a': 190.806, 'v': 0.06}
     """
+    response, right = sides(formula)
+    if not is_call(right, "nl") and not any(is_call(node, "nl") for node in walk(right)):
+        formula = f"{response.text if response else ''} ~ nl({right.text})"
     request = open_request(
         nls, formula, data, start=start, bounds=bounds, fixed=fixed, variance=variance,
         units=units, weights=weights, subset=subset, env=env,
     )  # fmt: skip
     written, table = request.terms.mean, request.table
     if written is None:
-        raise FormulaError("nls() needs its mean inside nl(), as in 'y ~ nl(a*x/(v + x))'.")
+        raise FormulaError("nl() must be the whole right side, as in 'y ~ nl(a*x/(v + x))'.")
     whole = function = read_mean(written, table, request.env)
     held = by_name("fixed", fixed)
     constants = {

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statreg.formula.program import Program
 from statreg.frame.curve import Curve
-from statreg.frame.rows import Rows
+from statreg.frame.rows import Block, Rows
 from statreg.inference.profile import Profile
 from statreg.models.nls.breaks import settle
 from statreg.models.nls.solver import Problem, Run, factorise, is_wide
+from statreg.models.nls.swarm import anatomy_on
 from statreg.numerics.arrays import Array, covariance_root, norms
 
 _MANY = 50  # With so many groups, one of them barely moves a parameter that they share.
@@ -23,6 +25,20 @@ class _Hold:
     problem: Problem
     best: Run
 
+    @functools.cached_property
+    def _poles(self) -> tuple[Program, Block]:
+        curve, block = self.problem.curve, self.problem.rows.sample(500).block()
+        return curve.function.program(*anatomy_on(curve, block).denominators), block
+
+    def _sides(self, coef: Array) -> Array:
+        """The sign of each denominator in some rows. Beyond a pole lies another branch of fits."""
+        denominators, block = self._poles
+        return np.array(denominators(self.problem.curve.arguments(coef, block))) < 0
+
+    @functools.cached_property
+    def _own_sides(self) -> Array:
+        return self._sides(self.best.coef)
+
     def __call__(self, place: int, start: Array) -> tuple[float, Array] | None:
         limits = self.problem.limits(len(start))
         limits[place] = start[place]
@@ -31,12 +47,27 @@ class _Hold:
             run = settle(held, start)
         else:
             run = held.polish(start, 60, warm=False)
-        if run is None:
+        if run is None or not np.array_equal(self._sides(run.coef), self._own_sides):
             return None
         if held.variance is None:
             return run.value, run.coef
         # The ratio of sums of squares that would lower the likelihood as much.
         return math.exp(min((run.value - self.best.value) / held.rows.n, 600)), run.coef
+
+
+class _Connected(Profile):
+    """A profile that does not leap over zero, where a curve's fit is often at its very worst."""
+
+    def limit(self, place: int, side: int, level: float) -> float:
+        estimate = self.coef[place]
+        if side * estimate < 0 and abs(estimate) < 20 * norms(self.root[place], axis=0):
+            bounds = np.tile([-np.inf, np.inf], (len(self.coef), 1))
+            bounds = bounds if self.bounds is None else self.bounds.copy()
+            edge = bounds[place, int(side > 0)] = np.clip(1e-6 * estimate, *bounds[place])
+            found = Profile.limit(replace(self, bounds=bounds), place, side, level)
+            if abs(found - edge) > 1e-12 * abs(estimate):
+                return found
+        return super().limit(place, side, level)
 
 
 def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: int) -> Profile:
@@ -46,7 +77,9 @@ def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: i
     elif least <= 1e-26 * problem.squares[0] and df:
         dispersion = 0.0
     bounds = None if problem.bounds is None else problem.limits(len(run.coef))
-    return Profile(_Hold(problem, run), run.coef, np.asarray(root), least, dispersion, df, bounds)
+    return _Connected(
+        _Hold(problem, run), run.coef, np.asarray(root), least, dispersion, df, bounds
+    )
 
 
 def profile_intervals(whole: Profile, count: int, level: float) -> Array:
@@ -91,7 +124,7 @@ def _of_group(whole: Profile, hold: _Hold, rows: Rows, places: Array, shared: li
     assert local is not None
     return replace(
         whole,
-        hold=_Hold(problem, hold.best),
+        hold=_Hold(problem, hold.best._replace(coef=coef)),
         coef=coef,
         root=root,
         minimum=local.value,

@@ -235,11 +235,8 @@ class _Search:
         for column, one, pole in zip(theta.T, rss.tolist(), poles.tolist(), strict=True):
             if one <= limit:
                 column = most_natural(swarm, column[:, None], near, self.blur)
-                column = (
-                    self.swarm.score(column[:, None], np.zeros(1, dtype=int))[0][:, 0]
-                    if np.isfinite(one)
-                    else column
-                )
+                if np.isfinite(one) and swarm is not self.swarm:
+                    column = self.swarm.score(column[:, None], np.zeros(1, dtype=int))[0][:, 0]
             found.append(Candidate(column, one, pole, one <= limit))
         return sorted(found, key=lambda one: (not one.plausible, one.has_pole))
 
