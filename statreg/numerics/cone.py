@@ -5,18 +5,23 @@ gradient and traps nothing. Newton's step is bent by the boundary that it heads 
 should vanish does so at a quadratic rate, and is then held at exactly zero.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from statreg.numerics.arrays import Array
-from statreg.numerics.mixed import Point, Problem
+from statreg.numerics.mixed import Point
 
 _TOLERANCE = 1e-10
 _NEGLIGIBLE = 1e-7  # A variance, as a share of its axis's reach.
 _MOST_ITERATIONS = 200
+_MOST_LOSS = 1e-6
+_FEW_GROUPS = 10.0
+_RESTART_WORK = 2_000_000  # Stored entries times parameters, over all further starts.
 
 
 class Search(NamedTuple):
@@ -94,10 +99,50 @@ class Chart:
         return self.point.moved(self.shift + change, self.held)
 
 
-def minimise(problem: Problem, rows: int) -> Search:
-    """The best of the minima found, starting where each term has the residuals' variance."""
-    layout = problem.layout
-    return descend(_grown(problem.at(np.eye(layout.width), rows / layout.levels)))
+def minimise(start: Point) -> Search:
+    """The best of the minima found. The search stops early if its sums have lost too many digits.
+
+    Where few groups bear on a variance there can be several minima, so other starts follow.
+    """
+    problem, layout = start.problem, start.problem.layout
+    best = descend(_grown(start))
+    if _is_lost(best.point):
+        return best
+    if best.converged and _evidence(best.point) > _FEW_GROUPS:
+        return best
+    work = (layout.pattern.core_start + layout.pattern.core**2) * len(layout.rows)
+    for root in itertools.islice(_other_starts(start, best.point), _RESTART_WORK // work):
+        other = descend(problem.from_root(root), best.point if best.converged else None)
+        if other.converged and (other.point.value < best.point.value - 1e-7 or not best.converged):
+            best = other
+    return best
+
+
+def _evidence(point: Point) -> float:
+    """The fewest groups that bear on an axis, each counted by how well its effect is determined.
+
+    Near a variance of zero none is determined at all, so half their effective number counts too.
+    """
+    shares = [span.of(point.factor.selected[1]) for span in point.problem.layout.spans]
+    squares = np.concatenate([np.einsum("ij,ij->i", one, one) for one in shares])
+    total = point.determined.diagonal()
+    return float(np.maximum(total, total**2 / squares / 2).min())
+
+
+def _other_starts(start: Point, found: Point) -> Iterator[Array]:
+    """Roots of G: zero, a large one, each term switched off or on, and some tilted ones."""
+    layout = start.problem.layout
+    yield 0 * start.root
+    yield 5 * start.root
+    ample = found.axes * np.sqrt(found.sizes + start.sizes)
+    for term in range(len(layout.spans)) if len(layout.spans) > 1 else ():
+        own = layout.term_of == term
+        yield found.root * ~own if found.sizes[own].any() else ample * np.where(own, 2, 0.1)
+    random = np.random.default_rng(0)
+    inside = layout.units.any(axis=0)
+    for _ in range(2 * (len(layout.rows) - layout.width)):
+        tilt = random.normal(size=inside.shape) * inside
+        yield ample @ tilt * np.exp(random.normal(size=layout.width))
 
 
 def _grown(point: Point) -> Point:
@@ -107,7 +152,7 @@ def _grown(point: Point) -> Point:
     """
     layout = point.problem.layout
     for _ in range(30):
-        if math.isnan(point.value):
+        if _is_lost(point):
             break
         axes, expected = layout.decompose(point.expected)
         whitening = axes / np.sqrt(np.maximum(expected, 1e-8)) @ axes.T
@@ -122,15 +167,29 @@ def _grown(point: Point) -> Point:
     return point
 
 
-def descend(point: Point) -> Search:
-    """The local minimum below a point."""
-    if math.isnan(point.value):
-        return Search(point, 0, False)
+def _is_lost(point: Point) -> bool:
+    return math.isnan(point.value) or point.loss > _MOST_LOSS
+
+
+def _is_vanishing(point: Point, before: Point) -> bool:
+    """Whether a variance is on its way to zero, and not yet there."""
+    return bool(((point.sizes > 0) & (point.sizes < before.sizes / 2)).any())
+
+
+def _is_near(point: Point, known: Point) -> bool:
+    spread = known.axes * np.sqrt(known.problem.layout.levels**0.5 / known.reach)
+    return bool(np.abs(spread.T @ (point.covariance - known.covariance) @ spread).max() < 0.6)
+
+
+def descend(point: Point, known: Point | None = None) -> Search:
+    """The local minimum below a point. It gives up on reaching a minimum already `known`."""
     layout = point.problem.layout
     count = len(layout.rows)
     trail: list[tuple[Array, Array]] = []
-    exact = False
+    exact, previous = False, 0.0
     for iteration in range(1, _MOST_ITERATIONS + 1):
+        if _is_lost(point) or (known and point.value > known.value and _is_near(point, known)):
+            return Search(point, iteration, False)
         chart = Chart(point)
         trail = [
             *trail[-min(count, 10) :],
@@ -143,8 +202,13 @@ def descend(point: Point) -> Search:
         effects = chart.gradient @ root
         step, decrement = -root @ effects, float(effects @ effects)
         blur = 10 * point.noise * point.problem.df
-        if decrement < _TOLERANCE + blur * point.noise:
+        # The last step is taken on trust: it shrinks the error as much as the one before did.
+        quick = decrement < 1e-6 and decrement**2 < 0.01 * _TOLERANCE * previous
+        if quick or decrement < _TOLERANCE + blur * point.noise:
             last = chart.after(step)
+            if decrement > 1e-15 and _is_vanishing(last, point):
+                point, previous = last, 0.0
+                continue
             return Search(
                 last if last.value <= point.value + blur + 1e-9 else point, iteration, True
             )
@@ -162,5 +226,5 @@ def descend(point: Point) -> Search:
             continue
         if share * length > 0.3:
             trail = []  # Slopes so far apart say little about the curvature here.
-        point, exact = trial, exact or iteration >= 12 + count
+        point, previous, exact = trial, decrement, exact or iteration >= 12 + count
     return Search(point, _MOST_ITERATIONS, False)

@@ -17,13 +17,15 @@ from statreg.numerics.sparsity import Batch, Pattern
 class Elimination:
     """L D L' of I + B. It takes over `entries`, which hold B in the pattern's layout.
 
-    `log_determinant` is NaN if rounding made the matrix indefinite.
+    `log_determinant` is NaN if rounding made the matrix indefinite. `inflation` is the most that a
+    pivot shrank by, and so the factor by which rounding errors have grown.
     """
 
     def __init__(self, pattern: Pattern, entries: Array) -> None:
         self.pattern = pattern
         self.excess, links, self.core = pattern.split(entries)
         self.multipliers = np.empty_like(links)
+        diagonal = np.concatenate([self.excess, self.core.diagonal()])
         self.steps: list[Any] = []
         for turn in pattern.rounds:
             from scipy.sparse import csr_array
@@ -44,12 +46,16 @@ class Elimination:
             else:
                 dense = self._spread(batch, values)
                 self.core -= dense.T @ dense
-        self.log_determinant = float(np.log1p(self.excess).sum())
+        pivots = 1 + self.excess
         if pattern.core:
             shifted = self.core.copy()
             shifted.ravel()[:: pattern.core + 1] += 1
             self.root, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
-            self.log_determinant += np.nan if failed else 2 * np.log(self.root.diagonal()).sum()
+            pivots = np.concatenate(
+                [pivots, [np.nan] * pattern.core if failed else self.root.diagonal() ** 2]
+            )
+        self.log_determinant = float(np.log(pivots).sum())
+        self.inflation = float((diagonal / pivots).max())
 
     def _pairs(self, batch: Batch) -> Array:
         return np.asarray((batch.columns * self.pattern.core)[:, :, None] + batch.columns[:, None])
@@ -69,30 +75,29 @@ class Elimination:
             added[turn.touched] -= step.T @ (right[turn.pivots] + added[turn.pivots])
         return added
 
-    def solve(self, right: Array) -> Array:
-        """The inverse times a matrix."""
+    def _back(self, found: Array, whole: Array | None = None) -> Array:
+        """Finish a solve. Given `whole`, `found` and the result are that less the solution."""
         pattern, outside = self.pattern, self.pattern.outside
-        found = right.take(pattern.order, axis=0)
-        found += self._carried(found)
         found[:outside] /= 1 + self.excess[:, None]
         found[outside:] = self._core_solve(found[outside:])
         for turn, step in zip(pattern.rounds[::-1], self.steps[::-1], strict=True):
-            found[turn.pivots] -= step @ found.take(turn.touched, axis=0)
+            later = found.take(turn.touched, axis=0)
+            found[turn.pivots] -= step @ (later if whole is None else later - whole[turn.touched])
         return np.asarray(found.take(pattern.rank, axis=0))
 
-    def complement_form(self, right: Array) -> Array:
-        """C' (I - inverse) C for a matrix C."""
+    def solve(self, right: Array) -> Array:
+        """The inverse times a matrix."""
+        right = right.take(self.pattern.order, axis=0)
+        return self._back(right + self._carried(right))
+
+    def complement(self, right: Array) -> Array:
+        """I less the inverse, times a matrix."""
         outside = self.pattern.outside
         right = right.take(self.pattern.order, axis=0)
-        added = self._carried(right)
-        # With z = C + added, this is C'C - z' D^-1 z, arranged so that C'C cancels exactly.
-        kept = -added
-        kept[:outside] += self.excess[:, None] * right[:outside]
-        kept[outside:] += self.core @ right[outside:]
-        kept[:outside] /= 1 + self.excess[:, None]
-        kept[outside:] = self._core_solve(kept[outside:])
-        form: Array = right.T @ kept - added.T @ (right - kept)
-        return (form + form.T) / 2
+        found = -self._carried(right)
+        found[:outside] += self.excess[:, None] * right[:outside]
+        found[outside:] += self.core @ right[outside:]
+        return self._back(found, right)
 
     @functools.cached_property
     def selected(self) -> tuple[Array, Array]:

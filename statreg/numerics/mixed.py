@@ -2,7 +2,7 @@
 
 Each random term has a covariance matrix, relative to the residual variance. They are held together
 as one block-diagonal G, by its eigenvectors and eigenvalues. Random effects are numbered term by
-term, column by column, level by level. V is I + Z G Z', and W is [X y] with orthonormal columns.
+term, column by column, level by level. V is I + Z G Z', and W is [X y] in well-scaled coordinates.
 """
 
 import functools
@@ -132,12 +132,28 @@ class Layout:
         return vectors, values
 
 
+class Border(NamedTuple):
+    """W, as Z `anchor` plus a rest R: `products` is Z'R, and `gram` is R'R.
+
+    Without an anchor R is all of W. Where the random effects explain nearly all of W, one keeps
+    the little that they leave from being lost in rounding.
+    """
+
+    products: Array
+    gram: Array
+    anchor: Array | None = None
+
+    def times(self, matrix: Array) -> "Border":
+        anchor = None if self.anchor is None else self.anchor @ matrix
+        return Border(self.products @ matrix, matrix.T @ self.gram @ matrix, anchor)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A criterion to minimise. `border` is Z'W, and `df` the divisor of the residual variance."""
+    """A criterion to minimise. `df` is the divisor of the residual variance."""
 
     layout: Layout
-    border: Array
+    border: Border
     df: int
     reml: bool
 
@@ -153,9 +169,9 @@ class Problem:
 class Point:
     """The criterion, up to a constant, at G = axes diag(sizes) axes'; NaN if rounding swamps it.
 
-    Derivatives are with respect to G in the basis of its `axes`. `inverse` is that of the triangle
-    of W' V^-1 W, and `effects` are the spherical random effects of W times `inverse`: the last
-    column is for the residuals scaled to unit length.
+    Derivatives are with respect to G in the basis of its `axes`. `inverse` is that of the
+    `triangle` of W' V^-1 W, and `effects` are the spherical random effects of W times `inverse`:
+    the last column is for the residuals scaled to unit length.
     """
 
     def __init__(self, problem: Problem, axes: Array, sizes: Array) -> None:
@@ -163,9 +179,14 @@ class Point:
         self.scales = np.maximum(np.sqrt(sizes), _LEAST_SCALE)
         self.root = axes * self.scales
         self.factor = problem.layout.eliminate(self.root)
-        right = problem.layout.times(self.root.T, problem.border)
+        products, gram, anchor = problem.border
+        right = problem.layout.times(self.root.T, products)
         solved = self.factor.solve(right)
-        triangle, failed = lapack.dpotrf(np.eye(right.shape[1]) - right.T @ solved)
+        if anchor is not None:
+            anchor = problem.layout.times((axes / self.scales).T, anchor)
+            solved += self.factor.complement(anchor)
+            gram = gram + anchor.T @ solved + right.T @ anchor
+        triangle, failed = lapack.dpotrf(gram - right.T @ solved)
         self.value = math.nan
         if failed or not math.isfinite(self.factor.log_determinant):
             return
@@ -174,10 +195,11 @@ class Point:
         self.value = float(
             self.factor.log_determinant + problem.df * logs[-1] + problem.reml * logs[:-1].sum()
         )
-        self.inverse = invert_triangle(triangle)
+        self.triangle, self.inverse = triangle, invert_triangle(triangle)
         self.effects = solved @ self.inverse
-        # The relative error that cancellation leaves in the sums.
-        self.noise = EPSILON * math.exp(-logs.min())
+        # The relative error that cancellation leaves in W' V^-1 W, and in anything at all.
+        self.loss = EPSILON * float((gram.diagonal() / triangle.diagonal() ** 2).max())
+        self.noise = max(self.loss, EPSILON * self.factor.inflation)
 
     @property
     def covariance(self) -> Array:
@@ -221,8 +243,8 @@ class Point:
             own = spherical[:, span.columns, span.columns].transpose(1, 2, 0)
             np.matmul(span.of(self.effects[:, -1]).T, own, out=span.of(moved))
         absorbed = self.effects.T @ moved
-        form: Array = self.factor.complement_form(moved) - absorbed.T @ absorbed
-        return self.problem.df * form
+        form: Array = moved.T @ self.factor.complement(moved) - absorbed.T @ absorbed
+        return np.asarray(self.problem.df / 2 * (form + form.T))
 
     def moved(self, change: Array, zeros: Array | None = None) -> "Point":
         """The point nearest to G + change. `zeros` marks eigenvalues that are to stay at zero."""
@@ -277,5 +299,5 @@ class Point:
     @staticmethod
     def along(changes: Array, slopes: Array) -> Array:
         """The derivatives along each of some changes of G, for one slope or a stack of them."""
-        flat = changes.reshape(len(changes), -1)
+        flat = changes.reshape(-1, changes.shape[-1] ** 2)
         return np.asarray(slopes.reshape(*slopes.shape[:-2], -1) @ flat.T)

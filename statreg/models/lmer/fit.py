@@ -86,7 +86,8 @@ class MixedFit(Regression, Wald, Likelihood, Model):
 
     def refit(self, rows: Rows) -> Self:
         frame = rows.in_memory()
-        return type(self)(self.request, frame, solve_mixed(self.random_terms, frame, self.reml))
+        terms = tuple(term.over(frame) for term in self.random_terms)
+        return type(self)(self.request, frame, solve_mixed(terms, frame, self.reml))
 
     def comparable(self) -> Self:
         return self._by_likelihood if self.reml else self
@@ -95,8 +96,10 @@ class MixedFit(Regression, Wald, Likelihood, Model):
     def _by_likelihood(self) -> Self:
         old = self.solution
         request = replace(self.request, options=self.request.options | {"reml": False})
-        solution = optimum(old.random, old.fixed, old.groups, old.notes, self.rows.n, False)
-        return type(self)(request, self.rows, solution)
+        found = optimum(old.random, old.fixed, self.rows.in_memory(), False, old.point.root)
+        return type(self)(
+            request, self.rows, MixedSolution(old.random, *found, old.groups, old.notes)
+        )
 
     @property
     def reml(self) -> bool:
@@ -187,6 +190,12 @@ class MixedFit(Regression, Wald, Likelihood, Model):
         return Regression.predict(
             view, new, interval=interval, level=level, se_fit=se_fit, weights=weights
         )
+
+    def read_held_out(self, new: Any, response: bool, weights: Any) -> Rows:
+        """New rows for cross-validation, in which an unseen group is at the population's level."""
+        frame = self.rows.in_memory()
+        reader = GroupReader(frame, self.random_terms, (), allow_new_levels=True)
+        return replace(frame, reader=reader).read(new, response, weights)
 
     def row_results(self) -> dict[str, Any]:
         return super().row_results() | {"fixed": self.predict(re_form="~0")}

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from statreg.models.lmer.terms import RandomTerm
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.mixed import Layout, Meeting
+from statreg.numerics.mixed import Border, Layout, Meeting, Point
 from statreg.numerics.triangle import Piece, triangle
 
 _CONFOUNDED = 1e-13
@@ -32,16 +33,22 @@ class RandomPart(NamedTuple):
         """A term's whitened columns, as rows."""
         return np.asarray(np.dot(self.whitening[place].T, self.terms[place].columns(block)))
 
+    def entries(self, block: Block) -> Iterator[tuple[Array, Array]]:
+        """For each column of each term, every row's random effect and its entry in Z."""
+        for place, (term, span) in enumerate(zip(self.terms, self.layout.spans, strict=True)):
+            for column, values in enumerate(self.columns(place, block)):
+                yield term.codes(block) + (span.effects.start + column * span.levels), values
+
     def to_reported(self, place: int) -> Array:
         """The map from a term's whitened effects to those of its columns as written."""
         return self.terms[place].design.uncentre(self.whitening[place])
 
 
 class FixedPart(NamedTuple):
-    """The fit without random effects, and Z'W for its orthonormal columns and unit residuals."""
+    """A first fit, and the sums for W: X times its `root`, and its residuals over their length."""
 
     ordinary: Solution
-    border: Array
+    border: Border
 
 
 def random_part(terms: tuple[RandomTerm, ...], frame: Frame) -> RandomPart:
@@ -102,19 +109,50 @@ def fixed_part(random: RandomPart, frame: Frame) -> FixedPart:
     indicators = None
     for block in frame.blocks():
         x = block.matrix()
-        y = block.y if block.offset is None else block.y - block.offset
-        both, indicators = x.beside(y - x.times(ordinary.coef)).T, x.indicators
-        for place, (term, span) in enumerate(zip(random.terms, layout.spans, strict=True)):
-            for column, values in enumerate(random.columns(place, block)):
-                effects = term.codes(block) + (span.effects.start + column * span.levels)
-                weighted = values if block.weights is None else values * block.weights
-                for sums, other in zip(dense, both, strict=True):
-                    np.add.at(sums, effects, weighted * other)
-                if indicators is not None:
-                    np.add.at(coded.ravel(), x.codes * coded.shape[1] + effects, weighted)
+        both, indicators = x.beside(_residuals(block, x, ordinary)).T, x.indicators
+        _add_products(random, block, both, dense)
+        for effects, values in random.entries(block) if indicators else ():
+            weighted = values if block.weights is None else values * block.weights
+            np.add.at(coded.ravel(), x.codes * coded.shape[1] + effects, weighted)
     sums = dense[:-1] if indicators is None else indicators.join(dense[:-1], coded)
-    border = np.column_stack([sums.T @ ordinary.root, dense[-1] / math.sqrt(ordinary.rss)])
-    return FixedPart(ordinary, border)
+    products = np.column_stack([sums.T @ ordinary.root, dense[-1]])
+    return FixedPart(ordinary, Border(products, np.eye(ordinary.rank + 1)))
+
+
+def _residuals(block: Block, x: Matrix, fit: Solution) -> Array:
+    y = block.y if block.offset is None else block.y - block.offset
+    return np.asarray((y - x.times(fit.coef)) / math.sqrt(fit.rss))
+
+
+def _add_products(random: RandomPart, block: Block, columns: Array, sums: Array) -> None:
+    """Add each column's weighted products with Z to its row of `sums`."""
+    for effects, values in random.entries(block):
+        weighted = values if block.weights is None else values * block.weights
+        for own, column in zip(sums, columns, strict=True):
+            np.add.at(own, effects, weighted * column)
+
+
+def generalised(fixed: FixedPart, point: Point) -> Solution:
+    """The least-squares solution under the covariances of a point."""
+    ordinary, inverse = fixed.ordinary, point.inverse
+    rss = ordinary.rss * point.rss
+    coef = ordinary.coef - ordinary.root @ inverse[:-1, -1] * math.sqrt(rss)
+    root, r = ordinary.root @ inverse[:-1, :-1], point.triangle[:-1, :-1] @ ordinary.r
+    return replace(ordinary, coef=coef, root=root, r=r, rss=rss)
+
+
+def anchored(random: RandomPart, fixed: FixedPart, point: Point, frame: Frame) -> FixedPart:
+    """The sums formed again, of what the fit at a point leaves of each column."""
+    fit, anchor = generalised(fixed, point), random.layout.times(point.root, point.effects)
+    sums, gram = np.zeros(anchor.shape[::-1]), np.zeros((fit.rank + 1,) * 2)
+    for block in frame.blocks():
+        x = block.matrix()
+        rest = np.column_stack([x.times(fit.root), _residuals(block, x, fit)])
+        for effects, values in random.entries(block):
+            rest -= values[:, None] * anchor[effects]
+        _add_products(random, block, rest.T, sums)
+        gram += (rest.T if block.weights is None else rest.T * block.weights) @ rest
+    return FixedPart(fit, Border(sums.T.copy(), gram, anchor))
 
 
 def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str]:
@@ -142,7 +180,7 @@ def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str
         )
         if left == right:
             gram[rows, -1] = units[left] @ flat.sum(axis=0)
-            explained = fixed.border[layout.spans[left].effects, :-1]
+            explained = fixed.border.products[layout.spans[left].effects, :-1]
             if np.vdot(explained, explained) > (1 - 1e-9) * np.einsum("ijj->", products):
                 raise FitError(
                     f"The fixed effects already give each level of {terms[left].group.text} its "

@@ -10,6 +10,7 @@ from statreg.frame.design import Design
 from statreg.inference.estimates import Estimates
 from statreg.inference.profile import Profile
 from statreg.models.lmer.components import components_of
+from statreg.models.lmer.products import generalised
 from statreg.models.lmer.solution import MixedSolution
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.cone import descend
@@ -102,18 +103,15 @@ class _Holder:
         root, coef = self.design.uncentre(ordinary.root) * unit, self.design.uncentre(ordinary.coef)
         basis = np.linalg.qr(root[place, :, None], mode="complete")[0]
         shift = basis[:, 0] * (value - coef[place]) / (root[place] @ basis[:, 0])
-        length = math.sqrt(1 + shift @ shift)
-        x, y = problem.border[:, :-1], problem.border[:, -1]
-        held = replace(
-            problem, border=np.column_stack([x @ basis[:, 1:], (y - x @ shift) / length])
-        )
+        mapping = np.zeros((len(basis) + 1, len(basis)))
+        mapping[:-1, :-1], mapping[:, -1] = basis[:, 1:], np.append(-shift, 1)
+        held = replace(problem, border=problem.border.times(mapping))
         point, _, converged = descend(held.from_root(near.root))
         if not converged:
             return None
-        residual = length * math.sqrt(point.rss)
+        residual = math.sqrt(point.rss)
         coef = coef + root @ (shift - basis[:, 1:] @ point.inverse[:-1, -1] * residual)
-        minimum = point.value + 2 * problem.df * math.log(length)
-        return minimum, point, unit * residual / math.sqrt(problem.df), coef
+        return point.value, point, unit * residual / math.sqrt(problem.df), coef
 
     def _factor(self, place: int, value: float, near: _Visit) -> _Factor:
         """Cholesky factors, with the axes of the held term turned to put its columns first."""
@@ -198,5 +196,5 @@ class _Holder:
         if not lowest:
             return None
         rise, point, sigma = lowest[0]
-        coef = self.design.uncentre(self.solution.coefficients_at(point))
+        coef = self.design.uncentre(generalised(self.solution.fixed, point).coef)
         return best.value + rise, point, sigma, coef

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from statreg.frame.rows import Block, Frame
 from statreg.models.lmer.products import (
     FixedPart,
     RandomPart,
+    anchored,
     check_distinct,
     fixed_part,
+    generalised,
     random_part,
 )
 from statreg.models.lmer.satterthwaite import MixedEstimates, Sensitivity
@@ -23,8 +25,10 @@ from statreg.numerics.arrays import Array
 from statreg.numerics.cone import minimise
 from statreg.numerics.mixed import Point, Problem
 
-# The most relative error that rounding may leave in the residual variance.
+# Relative errors from rounding: past which the sums are formed again, and past which to give up.
+_MOST_LOSS = 1e-10
 _MOST_NOISE = 1e-4
+_MOST_PASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +38,8 @@ class MixedSolution:
     random: RandomPart
     fixed: FixedPart
     point: Point
-    groups: dict[str, int]
     iterations: int
+    groups: dict[str, int]
     notes: Sequence[str]
 
     @property
@@ -58,18 +62,12 @@ class MixedSolution:
         constant = df * (1 + math.log(2 * math.pi * ordinary.rss / df)) + design - log_weights
         return self.point.value + constant
 
-    def coefficients_at(self, point: Point) -> Array:
-        """The fixed effects in working coordinates, under the covariances of any point."""
-        ordinary = self.fixed.ordinary
-        shift = point.inverse[:-1, -1] * math.sqrt(ordinary.rss * point.rss)
-        return np.asarray(ordinary.coef - ordinary.root @ shift)
-
     def estimates(self, names: tuple[str, ...]) -> MixedEstimates:
         """The fixed effects in working coordinates."""
-        ordinary, point = self.fixed.ordinary, self.point
-        root = ordinary.root @ point.inverse[:-1, :-1]
-        general = replace(ordinary, coef=self.coefficients_at(point), root=root)
-        plain = estimates_of(general, names, self.dispersion, point.problem.df)
+        point = self.point
+        plain = estimates_of(
+            generalised(self.fixed, point), names, self.dispersion, point.problem.df
+        )
         return MixedEstimates(**vars(plain), basis=plain.root, sensitivity=Sensitivity(point))
 
     @functools.cached_property
@@ -147,29 +145,36 @@ def solve_mixed(terms: tuple[RandomTerm, ...], frame: Frame, reml: bool) -> Mixe
     random = random_part(terms, frame)
     fixed = fixed_part(random, frame)
     notes = check_distinct(random, fixed, frame.n)
-    return optimum(random, fixed, groups, notes, frame.n, reml)
+    layout = random.layout
+    start = np.diag(np.sqrt(frame.n / layout.levels))  # Each effect as variable as the residuals.
+    return MixedSolution(random, *optimum(random, fixed, frame, reml, start), groups, notes)
 
 
 def optimum(
-    random: RandomPart,
-    fixed: FixedPart,
-    groups: dict[str, int],
-    notes: Sequence[str],
-    n: int,
-    reml: bool,
-) -> MixedSolution:
-    problem = Problem(random.layout, fixed.border, n - reml * fixed.ordinary.rank, reml)
-    point, iterations, converged = minimise(problem, n)
+    random: RandomPart, fixed: FixedPart, frame: Frame, reml: bool, root: Array
+) -> tuple[FixedPart, Point, int]:
+    """The sums used, the optimum and the iterations taken, starting from a root of G."""
+    df, first, total = frame.n - reml * fixed.ordinary.rank, fixed.ordinary, 0
+    least = 1e-28 * float(first.effects @ first.effects + first.rss)
     named = listing(term.bar.text for term in random.terms)
-    if math.isnan(point.value) or point.noise > _MOST_NOISE:
-        raise FitError(
-            f"The residual variance is zero, or lost in rounding beside that of {named}: the "
-            "effects fit the response exactly. If it is constant within groups, use lm() on one "
-            "row for each group."
-        )
-    if not converged:
-        raise FitError(
-            f"The variances of {named} did not converge in {iterations} iterations. The data may "
-            "be too few to tell them apart: use fewer random slopes."
-        )
-    return MixedSolution(random, fixed, point, groups, iterations, notes)
+    for _ in range(_MOST_PASSES):
+        problem = Problem(random.layout, fixed.border, df, reml)
+        point, iterations, converged = minimise(problem.from_root(root))
+        total += iterations
+        if math.isnan(point.value) or fixed.ordinary.rss * point.rss < least:
+            break
+        if point.loss > _MOST_LOSS:
+            fixed, root = anchored(random, fixed, point, frame), point.root
+        elif point.noise > _MOST_NOISE:
+            break
+        elif converged:
+            return fixed, point, total
+        else:
+            raise FitError(
+                f"The variances of {named} did not converge in {total} iterations. The data may "
+                "be too few to tell them apart: use fewer random slopes."
+            )
+    raise FitError(
+        f"The residual variance is zero, or lost in rounding beside that of {named}: the effects "
+        "fit the response exactly. If it is constant within groups, use lm() on one row for each."
+    )

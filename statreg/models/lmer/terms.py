@@ -92,6 +92,10 @@ class RandomTerm:
     def names(self) -> tuple[str, ...]:
         return self.design.names
 
+    def over(self, frame: Frame) -> "RandomTerm":
+        """The term on other rows, whose groups may have been labelled anew."""
+        return replace(self, levels=frame.values[self.group].levels)
+
     def codes(self, block: Block) -> Array:
         """Each row's level; -1 for a group that the fit has not seen."""
         codes: Array = block.frame.values[self.group].codes[block.rows]
