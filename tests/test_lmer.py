@@ -270,6 +270,7 @@ def test_redundant_terms_of_one_factor_are_fitted_with_a_warning():
         ("y ~ x + (1 | aa)", "no column 'aa'"),
         ("y ~ x + (x + I(2 * x) | a)", r"I\(2 \* x\) is zero or a linear combination"),
         ("y ~ a + (1 | a)", "fixed or as random, not both"),
+        ("y ~ a + (x | a)", "fixed or as random, not both"),
         ("y ~ x + (1 | a) + (1 | twin)", r"\(1 \| a\), \(1 \| twin\) cannot all be told apart"),
         ("level ~ x + (1 | a)", "residual variance is zero"),
         ("I(2 * x) ~ x + (1 | a)", "fit the response exactly"),

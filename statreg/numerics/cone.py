@@ -20,6 +20,7 @@ _TOLERANCE = 1e-10
 _NEGLIGIBLE = 1e-7  # A variance, as a share of its axis's reach.
 _MOST_ITERATIONS = 200
 _MOST_LOSS = 1e-6
+_FAR_ABOVE = 15.0
 _FEW_GROUPS = 10.0
 _RESTART_WORK = 2_000_000  # Stored entries times parameters, over all further starts.
 
@@ -176,19 +177,24 @@ def _is_vanishing(point: Point, before: Point) -> bool:
     return bool(((point.sizes > 0) & (point.sizes < before.sizes / 2)).any())
 
 
-def _is_near(point: Point, known: Point) -> bool:
+def _is_futile(point: Point, known: Point, steps: int) -> bool:
+    """Whether a search is closing in on a known minimum, or has stayed far above it."""
+    if point.value < known.value:
+        return False
+    if steps >= 2 and point.value > known.value + _FAR_ABOVE:
+        return True
     spread = known.axes * np.sqrt(known.problem.layout.levels**0.5 / known.reach)
     return bool(np.abs(spread.T @ (point.covariance - known.covariance) @ spread).max() < 0.6)
 
 
 def descend(point: Point, known: Point | None = None) -> Search:
-    """The local minimum below a point. It gives up on reaching a minimum already `known`."""
+    """The local minimum below a point. It gives up if it will not better one already `known`."""
     layout = point.problem.layout
     count = len(layout.rows)
     trail: list[tuple[Array, Array]] = []
     exact, previous = False, 0.0
     for iteration in range(1, _MOST_ITERATIONS + 1):
-        if _is_lost(point) or (known and point.value > known.value and _is_near(point, known)):
+        if _is_lost(point) or (known and _is_futile(point, known, iteration - 1)):
             return Search(point, iteration, False)
         chart = Chart(point)
         trail = [

@@ -52,7 +52,7 @@ small <- fit(y ~ x + f + (1 | a) + (1 | b), design)
 record("likelihood ratio", table = as.matrix(suppressMessages(anova(small, m)))[, c("npar", "AIC", "logLik", "Chisq", "Pr(>Chisq)")])
 
 # With weights, lme4's profiles of the fixed effects are far too narrow, so this one is found directly.
-held <- function(slope) deviance(fit(y ~ offset(z + slope * x) + (1 | a), transform(design, slope = slope), weights = w, REML = FALSE))
+held <- function(slope) deviance(lmer(y - z - slope * x ~ 1 + (1 | a), design, weights = w, REML = FALSE, control = tight))
 m <- fit(y ~ x + offset(z) + (1 | a), design, weights = w, REML = FALSE)
 limit <- function(side) uniroot(function(b) held(b) - deviance(m) - qchisq(0.95, 1), fixef(m)[["x"]] + c(0, side), tol = 1e-9)$root
 record("weighted profile", x = c(limit(-1), limit(1)))

@@ -155,6 +155,19 @@ def anchored(random: RandomPart, fixed: FixedPart, point: Point, frame: Frame) -
     return FixedPart(fit, Border(sums.T.copy(), gram, anchor))
 
 
+def _check_not_fixed(random: RandomPart, fixed: FixedPart) -> None:
+    """Refuse a random effect whose column, for every level, lies in the span of the design."""
+    layout = random.layout
+    shares = layout.decompose(layout.level_sums(fixed.border.products[:, :-1]))[1] / layout.levels
+    if shares.max() > 1 - 1e-9:
+        term = random.terms[layout.term_of[shares.argmax()]]
+        raise FitError(
+            f"The fixed effects already give each level of {term.group.text} an effect that is "
+            f"also in {term.bar.text}, so its variance cannot be estimated. Keep it as fixed or as "
+            "random, not both."
+        )
+
+
 def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str]:
     """Refuse variances that the data cannot tell apart; return notes on a harmless redundancy.
 
@@ -163,6 +176,7 @@ def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str
     because `(f || g)` for a factor f always has it, and the rest of the fit does not depend on it.
     """
     layout, terms = random.layout, random.terms
+    _check_not_fixed(random, fixed)
     owners = layout.term_of[layout.rows]
     gram = np.zeros((len(owners) + 1,) * 2)
     gram[-1, -1] = n
@@ -180,13 +194,6 @@ def check_distinct(random: RandomPart, fixed: FixedPart, n: int) -> Sequence[str
         )
         if left == right:
             gram[rows, -1] = units[left] @ flat.sum(axis=0)
-            explained = fixed.border.products[layout.spans[left].effects, :-1]
-            if np.vdot(explained, explained) > (1 - 1e-9) * np.einsum("ijj->", products):
-                raise FitError(
-                    f"The fixed effects already give each level of {terms[left].group.text} its "
-                    f"own {listing(terms[left].names)}, so the variance of {terms[left].bar.text} "
-                    "cannot be estimated. Keep the factor as fixed or as random, not both."
-                )
     scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-12))
     values, vectors = np.linalg.eigh(gram * scale * scale[:, None], "U")
     null = vectors[:, values < _CONFOUNDED]

@@ -176,5 +176,6 @@ def optimum(
             )
     raise FitError(
         f"The residual variance is zero, or lost in rounding beside that of {named}: the effects "
-        "fit the response exactly. If it is constant within groups, use lm() on one row for each."
+        "fit the response exactly, or all but. If it is constant within groups, use lm() on one "
+        "row for each."
     )
