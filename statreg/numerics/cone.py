@@ -181,10 +181,12 @@ def _is_futile(point: Point, known: Point, steps: int) -> bool:
     """Whether a search is closing in on a known minimum, or has stayed far above it."""
     if point.value < known.value:
         return False
-    if steps >= 2 and point.value > known.value + _FAR_ABOVE:
+    # Matrices can take many steps to turn towards a better minimum; plain variances do not.
+    layout = known.problem.layout
+    if len(layout.rows) == layout.width and steps >= 2 and point.value > known.value + _FAR_ABOVE:
         return True
-    spread = known.axes * np.sqrt(known.problem.layout.levels**0.5 / known.reach)
-    return bool(np.abs(spread.T @ (point.covariance - known.covariance) @ spread).max() < 0.6)
+    spread = known.axes * np.sqrt(layout.levels**0.5 / known.reach)
+    return bool(np.abs(spread.T @ (point.covariance - known.covariance) @ spread).max() < 0.4)
 
 
 def descend(point: Point, known: Point | None = None) -> Search:

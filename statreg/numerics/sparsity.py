@@ -67,7 +67,7 @@ class Pattern:
         self.keys = np.empty(0, dtype=np.intp)
         self.outside = sum(len(pivots) for pivots, _, _ in found)
         self.core = size - self.outside
-        check_memory(4 * self.core**2, _CULPRIT)
+        check_memory(10 * self.core**2, _CULPRIT)  # A search holds three factorisations.
         self.rounds: list[Round] = []
         self.batches: list[Batch] = []
         if found:
