@@ -44,3 +44,10 @@ def test_every_result_equals_the_dense_one(shape):
     close(factor.complement(right / scales[:, None]) / scales[:, None], complement @ right)
     rows, columns = random.integers(size, size=(2, 2000))
     close(factor.inverse_at(rows, columns), inverse[rows, columns])
+
+
+def test_a_heavy_crossing_leaves_only_the_smaller_factor_in_the_core():
+    random = np.random.default_rng(0)
+    cells = np.unique(random.integers(3000 * 1500, size=450_000))
+    pattern = Pattern(np.repeat([0, 1], [3000, 1500]), cells // 1500, 3000 + cells % 1500)
+    assert pattern.core <= 1500

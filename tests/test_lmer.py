@@ -85,6 +85,13 @@ def test_a_weighted_profile_equals_the_one_found_by_refitting():
     close(fit.confint(method="profile").loc["x"], reference("lmer")["weighted profile"]["x"], 1e-6)
 
 
+@pytest.mark.parametrize("key", [key for key in reference("lmer") if key.startswith("ranova")])
+def test_ranova_equals_lmertests(key):
+    table = sr.ranova(sr.lmer(key.removeprefix("ranova"), data().dropna(), weights="w"))
+    assert list(table.index) == reference("lmer")[key]["rows"]
+    close(table, reference("lmer")[key]["table"], 1e-6)
+
+
 def test_marginal_means_and_likelihood_ratio_equal_rs():
     fit, r = sr.lmer(WIDE, data()), reference("lmer")
     means = sr.emmeans(fit, "~ f | h")

@@ -67,7 +67,7 @@ class Pattern:
         self.keys = np.empty(0, dtype=np.intp)
         self.outside = sum(len(pivots) for pivots, _, _ in found)
         self.core = size - self.outside
-        check_memory(10 * self.core**2, _CULPRIT)  # A search holds three factorisations.
+        _check_core(self.core)
         self.rounds: list[Round] = []
         self.batches: list[Batch] = []
         if found:
@@ -129,6 +129,10 @@ class Pattern:
         return entries[: self.outside], entries[self.outside : self.core_start], core
 
 
+def _check_core(core: int) -> None:
+    check_memory(10 * core**2, _CULPRIT)  # A search holds three factorisations at a time.
+
+
 def _counting(lengths: Array) -> Array:
     """0, 1, ... up to each length in turn."""
     return np.asarray(np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths))
@@ -171,9 +175,16 @@ def _choose_rounds(
         typical = np.bincount(families, degree) / np.maximum(np.bincount(families), 1)
         free = np.zeros(size, dtype=bool)
         free[undecided] = True
-        for one in np.argsort(-typical).tolist():
-            pairs = (_row_counts(graph, free) - 1.0) * degree
-            free[undecided[(families == one) & (_PAIR_COST * pairs > remaining**2)]] = False
+        for one in np.argsort(-typical)[: np.count_nonzero(typical)].tolist():
+            linked = _row_counts(graph, free) - 1.0
+            pairs = linked * degree
+            cheap = np.zeros(size, dtype=bool)
+            cheap[undecided] = free[undecided] & (pairs <= _MOST_PAIRS)
+            # A costly pivot gets cheaper only as its neighbours go, so most of them must be cheap.
+            stuck = (pairs > _MOST_PAIRS) & (2 * _row_counts(graph, cheap) < linked)
+            costly = stuck | (_PAIR_COST * pairs > remaining**2)
+            free[undecided[(families == one) & costly]] = False
+        _check_core(remaining - int(free.sum()))
         # A pivot comes before all its neighbours: by its family's degree, its own, then by lot.
         turn = np.full(size, np.inf)
         standing = np.argsort(np.argsort(typical))[families] * (size + 1.0)

@@ -56,4 +56,8 @@ held <- function(slope) deviance(lmer(y - z - slope * x ~ 1 + (1 | a), design, w
 m <- fit(y ~ x + offset(z) + (1 | a), design, weights = w, REML = FALSE)
 limit <- function(side) uniroot(function(b) held(b) - deviance(m) - qchisq(0.95, 1), fixef(m)[["x"]] + c(0, side), tol = 1e-9)$root
 record("weighted profile", x = c(limit(-1), limit(1)))
+for (formula in c("y ~ x + (1 | a)", "y ~ x + (x + z + x:z | a) + (1 | b)", "y ~ x + (x || a)")) {
+  table <- suppressMessages(ranova(eval(bquote(lmer(.(as.formula(formula)), na.omit(design), weights = w, control = tight)))))
+  record(paste("ranova", formula), rows = rownames(table), table = as.matrix(table))
+}
 save_as("lmer")

@@ -25,6 +25,7 @@ from statreg.models.base import Model, check_plain
 from statreg.models.lmer import components
 from statreg.models.lmer.predictor import GroupReader, chosen_terms
 from statreg.models.lmer.profile import profile_of
+from statreg.models.lmer.ranova import ranova_table
 from statreg.models.lmer.solution import MixedSolution, optimum, solve_mixed
 from statreg.models.lmer.terms import RandomTerm, expand, random_terms, variables_of
 from statreg.numerics.arrays import Array, five_numbers
@@ -125,10 +126,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
 
     @functools.cached_property
     def likelihood(self) -> Maximum:
-        weights, solution = self.rows.in_memory().weights, self.solution
-        criterion = solution.criterion(0.0 if weights is None else float(np.log(weights).sum()))
-        parameters = solution.fixed.ordinary.rank + len(solution.random.layout.rows) + 1
-        return Maximum(-criterion / 2, parameters)
+        return self.solution.maximum(self.rows.in_memory())
 
     @property
     def _used(self) -> Sequence[int]:
@@ -226,6 +224,11 @@ class MixedFit(Regression, Wald, Likelihood, Model):
         return components.varcorr_frame(
             self.solution, self.profiler().intervals(conf_level, places)
         )
+
+    @public
+    def ranova(self) -> pd.DataFrame:
+        """Likelihood-ratio tests of the random terms, one effect at a time."""
+        return ranova_table(self.solution, self.rows.in_memory(), " ".join(self.formula.split()))
 
     @public
     def is_singular(self) -> bool:

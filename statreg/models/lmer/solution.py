@@ -9,6 +9,7 @@ import numpy as np
 
 from statreg.errors import FitError, listing
 from statreg.fit.least_squares import estimates_of
+from statreg.fit.likelihood import Maximum, normal_loglik
 from statreg.frame.rows import Block, Frame
 from statreg.models.lmer.products import (
     FixedPart,
@@ -55,12 +56,13 @@ class MixedSolution:
     def dispersion(self) -> float:
         return self.rss / self.point.problem.df
 
-    def criterion(self, log_weights: float) -> float:
-        """Minus twice the log-likelihood, or the restricted one."""
+    def maximum(self, frame: Frame) -> Maximum:
+        """The log-likelihood, or the restricted one."""
         ordinary, df = self.fixed.ordinary, self.point.problem.df
-        design = 2 * float(np.log(np.abs(ordinary.r.diagonal())).sum()) if self.reml else 0.0
-        constant = df * (1 + math.log(2 * math.pi * ordinary.rss / df)) + design - log_weights
-        return self.point.value + constant
+        log_weights = 0.0 if frame.weights is None else float(np.log(frame.weights).sum())
+        design = float(np.log(np.abs(ordinary.r.diagonal())).sum()) if self.reml else 0.0
+        value = normal_loglik(ordinary.rss, df, log_weights) - design - self.point.value / 2
+        return Maximum(value, ordinary.rank + len(self.random.layout.rows) + 1)
 
     def estimates(self, names: tuple[str, ...]) -> MixedEstimates:
         """The fixed effects in working coordinates."""

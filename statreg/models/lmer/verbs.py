@@ -52,6 +52,18 @@ def varcorr(fit: Any, *, conf_level: float | None = None) -> pd.DataFrame:
 
 
 @public
+def ranova(fit: Any) -> pd.DataFrame:
+    """Likelihood-ratio tests of a mixed model's random terms, one effect at a time.
+
+    >>> fit = sr.lmer("Reaction ~ Days + (1 | Subject)", sr.dataset("sleepstudy"))
+    >>> float(sr.ranova(fit).loc["(1 | Subject)", "LRT"].round(1))
+    107.2
+    """
+    found: pd.DataFrame = method_of(fit, "ranova", _INSTEAD)()
+    return found
+
+
+@public
 def icc(fit: Any) -> float:
     """The intraclass correlation: the random effects' share of what the fixed effects leave.
 
