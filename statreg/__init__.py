@@ -23,6 +23,7 @@ from statreg.models.pca import pca as pca
 from statreg.models.rq import *
 from statreg.models.smoothers import *
 from statreg.verbs.classes import *
+from statreg.verbs.curves import *
 from statreg.verbs.design import *
 from statreg.verbs.inference import *
 from statreg.verbs.influence import *
