@@ -30,11 +30,13 @@ class Timing(NamedTuple):
 class Python:
     """A peer in Python. `job` does what a user waits for, and returns numbers to compare."""
 
-    module: str
+    needs: str | Callable[[], bool]  # A module, or a test of whether the peer is installed.
     job: Job
 
     def time(self, data: pd.DataFrame) -> Timing | None:
-        return time_job(self.job, data) if importlib.util.find_spec(self.module) else None
+        needs = self.needs
+        installed = importlib.util.find_spec(needs) if isinstance(needs, str) else needs()
+        return time_job(self.job, data) if installed else None
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,19 @@ class R:
     job: str
     packages: tuple[str, ...] = ()
     answer: str = "result"  # Or an untimed expression in that value.
+    setup: str = ""  # Untimed too.
 
     def time(self, data: pd.DataFrame) -> Timing | None:
-        rscript = _rscript(self.packages)
+        rscript = find_rscript(self.packages)
         if rscript is None:
             return None
         with tempfile.TemporaryDirectory() as folder:
             lines = [f"suppressMessages(library({package}))" for package in self.packages]
-            lines += [*_export(data, Path(folder)), f"job <- function() {{ {self.job} }}"]
+            lines += [
+                *_export(data, Path(folder)),
+                self.setup,
+                f"job <- function() {{ {self.job} }}",
+            ]
             lines += [f"answer <- function(result) {self.answer}", _R_TIMER]
             Path(folder, "job.R").write_text("\n".join(lines), encoding="utf-8")
             done = subprocess.run([rscript, "job.R"], cwd=folder, capture_output=True, text=True)
@@ -73,15 +80,16 @@ class Workload:
     peers: Mapping[str, Python | R] = field(default_factory=dict)
     tolerance: float = 1e-6
     answer: Callable[[Any], Any] = np.asarray  # Takes the job's result to numbers, untimed.
+    traced: bool = True  # Whether the job runs in this process, where its memory can be seen.
 
 
-# Both timers warm up once, then repeat for about a second: at least three times, unless one run
-# takes several seconds.
+# Both timers warm up once, then repeat for half a second: at least three times, unless that takes
+# over two seconds. A first run of over five seconds is the only one.
 _R_TIMER = """
 sink(nullfile()); now <- function() as.numeric(Sys.time())
 began <- now(); result <- job(); times <- now() - began
 if (times < 5) { times <- c()
-  while (length(times) < 3 || sum(times) < 1) {
+  while (sum(times) < if (length(times) < 3) 2 else 0.5) {
     began <- now(); job(); times <- c(times, now() - began) } }
 sink(); cat(format(c(1000 * median(times), as.numeric(answer(result))), digits = 15), "\\n")
 """
@@ -95,8 +103,8 @@ def time_job(job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.as
 
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         first, answer = once()
-        times = [] if first < 10 else [first]
-        while first < 10 and (len(times) < 3 or sum(times) < 1):
+        times = [] if first < 5 else [first]
+        while first < 5 and sum(times) < (2 if len(times) < 3 else 0.5):
             times.append(once()[0])
     return Timing(1000 * float(np.median(times)), np.asarray(numbers(answer), dtype=float).ravel())
 
@@ -112,9 +120,9 @@ def peak_megabytes(job: Job, data: pd.DataFrame) -> float:
 
 
 @functools.cache
-def _rscript(packages: tuple[str, ...]) -> str | None:
+def find_rscript(packages: tuple[str, ...]) -> str | None:
     """The first program in $RSCRIPT, a list like $PATH, that has the packages."""
-    code = "".join(f"library({package});" for package in packages) + "0"
+    code = "".join(f"find.package('{package}');" for package in packages) + "0"
     for rscript in os.environ.get("RSCRIPT", "Rscript").split(os.pathsep):
         with contextlib.suppress(OSError):
             if not subprocess.run([rscript, "-e", code], capture_output=True).returncode:

@@ -24,7 +24,7 @@ def milliseconds(value: float) -> str:
 def row(workload: Workload, alone: bool) -> list[str]:
     data = workload.data()
     ours = time_job(workload.job, data, workload.answer)
-    memory = peak_megabytes(workload.job, data)
+    memory = f"{peak_megabytes(workload.job, data):.1f}" if workload.traced else ""
     times, notes = {}, []
     for name, peer in () if alone else workload.peers.items():
         theirs = peer.time(data)
@@ -44,7 +44,7 @@ def row(workload: Workload, alone: bool) -> list[str]:
         workload.name,
         workload.size,
         milliseconds(ours.milliseconds),
-        f"{memory:.1f}",
+        memory,
         ", ".join(peers + notes),
         f"{ratio:.1f}×" if times else "",
         f"{workload.goal:g}×{' missed' * missed}" if workload.goal else "",
