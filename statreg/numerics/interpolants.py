@@ -3,7 +3,7 @@
 Both interpolants give NaN where they cannot be trusted, and the caller then fits directly.
 """
 
-from collections import deque
+import heapq
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ Fitter = Callable[[Array], Array]
 # the root mean square miss of a patch.
 _PANEL_TOLERANCE = 0.04
 _PATCH_TOLERANCE = 0.04
-_STRAINED_TOLERANCE = 0.08  # Once the budget of direct fits is spent.
 _VARIANCE_TOLERANCE = 0.01
 _PATCH_DEGREE = {2: 8, 3: 7, 4: 5}
 _TRUSTED_LEVERAGE = 4.0
@@ -187,39 +186,50 @@ def _lay_patch(x: Array, known: Array) -> tuple[Patch, Array]:
     return patch._replace(root=_leverage_root(patch.terms(x[:, chosen]))), chosen
 
 
-def fit_patches(fitter: Fitter, x: Array, sigma: float, budget: float) -> tuple[Patches, Array]:
-    """Cut up the distinct points `x` until a polynomial fits each cell, or the budget is spent.
+def fit_patches(
+    fitter: Fitter, x: Array, sigma: float, ample: float, most: float
+) -> tuple[Patches, Array]:
+    """Cut up the distinct points `x`, worst cell first, until a polynomial fits each.
 
-    Also returns the direct fits that were made, with NaN for the other points.
+    After `ample` direct fits the tolerance is eased, and after `most` the cutting stops. Also
+    returns the direct fits that were made, with NaN for the other points.
     """
     size = len(powers_up_to(len(x), _PATCH_DEGREE[len(x)]))
     values = np.full((4, x.shape[1]), np.nan)
-    nodes: list[Split | Patch | None] = [None]
-    waiting, worst = deque([(0, np.arange(x.shape[1]))]), 0.0
-    while waiting:
-        place, members = waiting.popleft()
+    nodes: list[Split | Patch | None] = []
+    waiting: list[tuple[float, int, Array, Array]] = []
+
+    def add_cell(members: Array) -> int:
+        """Add a leaf, and return the number of direct fits that it costs."""
+        known = ~np.isnan(values[MEAN, members])
         if len(members) <= 3 * size:
-            continue
-        cell = x.take(members, axis=1)
-        patch, chosen = _lay_patch(cell, np.flatnonzero(~np.isnan(values[MEAN, members])))
-        vertices = members[chosen]
-        fresh = vertices[np.isnan(values[MEAN, vertices])]
+            nodes.append(None)
+            return len(members) - int(known.sum())
+        patch, chosen = _lay_patch(x.take(members, axis=1), np.flatnonzero(known))
+        vertices, fresh = members[chosen], members[chosen[~known[chosen]]]
         values[:, fresh] = fitter(x[:, fresh])
-        budget -= len(fresh)
         wanted = np.vstack([values[MEAN, vertices], np.log(values[1:, vertices])])
         whitened = patch.root @ patch.terms(x[:, vertices])
         coefficients = wanted @ whitened.T
         misses = wanted - coefficients @ whitened
         misses[MEAN] /= sigma * np.sqrt(values[VARIANCE, vertices])
         errors = np.sqrt((misses**2).sum(axis=1) / (len(vertices) - (whitened**2).sum()))
-        close = errors[MEAN] <= _PATCH_TOLERANCE and errors[1:].max() <= _VARIANCE_TOLERANCE
-        if close or (budget < size * len(waiting) and errors.max() < _STRAINED_TOLERANCE):
-            nodes[place] = patch._replace(coefficients=coefficients)
+        errors[np.isnan(errors)] = np.inf
+        heapq.heappush(waiting, (-errors.max(), len(nodes), members, errors))
+        nodes.append(patch._replace(coefficients=coefficients))
+        return len(fresh)
+
+    spent, worst = add_cell(np.arange(x.shape[1])), 0.0
+    while waiting:
+        _, place, members, errors = heapq.heappop(waiting)
+        easing = 1 if spent < ample else 2
+        if errors[1:].max() <= _VARIANCE_TOLERANCE * easing**2 and (
+            errors[MEAN] <= _PATCH_TOLERANCE * easing or (spent > most and errors[MEAN] < np.inf)
+        ):
             worst = max(worst, float(errors[MEAN]))
             continue
-        axis, value = cut(cell)
-        low = cell[axis] <= value
+        axis, value = cut(x.take(members, axis=1))
+        low = x[axis, members] <= value
         nodes[place] = Split(axis, value, len(nodes), len(nodes) + 1)
-        waiting += [(len(nodes), members[low]), (len(nodes) + 1, members[~low])]
-        nodes += [None, None]
+        spent += add_cell(members[low]) + add_cell(members[~low])
     return Patches(nodes, worst), values

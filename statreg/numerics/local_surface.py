@@ -25,8 +25,10 @@ _CELLS = {1: 64, 2: 400, 3: 1000, 4: 2000}
 _DIRECT_NEIGHBOURS = 200
 _SMALLEST_CELL = {2: 12, 3: 24, 4: 40}
 _FINENESS = (0.7, 1, 1.6, 2.5, 4, 6, 10, 16)
-_NODE_TOLERANCE = 0.08  # In standard errors.
+_NODE_TOLERANCE = 0.12  # In standard errors.
 _PILOTS = 48
+# Limits on the work, at a span of 1 and a million rows, that only three or four predictors reach.
+_MOST_NODES, _MOST_VERTICES = 150_000, 15_000
 
 
 def neighbour_count(span: float, n: int) -> int:
@@ -181,9 +183,9 @@ def _condensed_space(surface: Surface, fineness: float) -> Points:
     return Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
-def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
-    """The interpolated surface, and its values at the surface's distinct points."""
-    x = surface.points.x
+def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float, float]:
+    """Nodes that give the same fits as the rows at some pilots; their error; and a rough sigma."""
+    x, limit = surface.points.x, _MOST_NODES / min(surface.span, 1.0)
     some = rows.take(scattered(len(rows.y), _PILOTS))
     outwards = np.einsum("dn,dn->n", x, x).argsort()[::-1]
     outer = outwards[np.geomspace(1, len(outwards) / 4, _PILOTS // 3).astype(int) - 1]
@@ -191,15 +193,31 @@ def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
     radii = surface.radii(pilots)
     exact = local_fits(surface.points, pilots, radii, surface.degree)
     sigma = _rough_sigma(some, exact[MEAN, :_PILOTS], surface.points)
-    # Make the cells finer until the nodes give the same fits at the pilots as the rows do.
+    best, error = surface.points, 0.0
     for fineness in _FINENESS:
         nodes = _condensed_space(surface, fineness)
-        if len(nodes.y) > 0.6 * x.shape[1]:
+        if len(nodes.y) > (0.6 * x.shape[1] if best is surface.points else limit):
             break
         misses = local_fits(nodes, pilots, radii, surface.degree)[MEAN] - exact[MEAN]
-        if (np.abs(misses) <= _NODE_TOLERANCE * sigma * np.sqrt(exact[VARIANCE])).all():
-            surface = replace(surface, points=nodes)
+        misses /= sigma * np.sqrt(exact[VARIANCE])
+        best, error = nodes, math.sqrt(np.mean(misses**2))
+        if np.abs(misses).max() <= _NODE_TOLERANCE:
+            return best, error, sigma
+        if len(nodes.y) > 0.4 * x.shape[1]:
             break
-    patches, known = fit_patches(surface.direct, x, sigma, 2000 * len(x) / min(surface.span, 1.0))
+    # None was close enough, so use the rows unless they are far too many.
+    if x.shape[1] > 2 * limit and error <= 2 * _NODE_TOLERANCE:
+        return best, error, sigma
+    return surface.points, 0.0, sigma
+
+
+def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
+    """The interpolated surface, and its values at the surface's distinct points."""
+    x, span = surface.points.x, min(surface.span, 1.0)
+    nodes, error, sigma = _checked_nodes(surface, rows)
+    surface = replace(surface, points=nodes)
+    most = _MOST_VERTICES * max(1e6 / x.shape[1], 1.0) ** 0.75
+    patches, known = fit_patches(surface.direct, x, sigma, 2000 * len(x) / span, most / span)
+    patches = patches._replace(error=math.hypot(patches.error, error))
     surface, found = replace(surface, interpolant=patches), patches.at(x)
     return surface, surface.completed(np.where(np.isnan(found), known, found), x)

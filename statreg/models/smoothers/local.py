@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from statreg.errors import FitError, StatregError, check_choice, public
+from statreg.errors import FitError, StatregError, check_choice, public, warn
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
 from statreg.models.smoothers.base import (
@@ -32,6 +32,7 @@ from statreg.report.document import Line
 _REWEIGHTINGS = 3
 _EVERY_SPAN_ROWS = 250
 _MATRIX_ROWS = 2000
+_NOTABLE_ERROR = 0.25
 # A rejected row keeps this much weight, so that a neighbourhood of outliers still has a fit.
 _REJECTED = 1e-30
 
@@ -183,6 +184,11 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Surface, Array
         raise FitError(
             f"span={span:g} is too small for degree {degree}: the fit passes through every point. "
             + cure
+        )
+    if isinstance(surface.interpolant, Patches) and surface.interpolant.error > _NOTABLE_ERROR:
+        warn(
+            f"On so many rows the surface is interpolated, in places only to about "
+            f"{surface.interpolant.error:.2g} of its standard error."
         )
     return sample, smooth, surface, robustness, metric
 
