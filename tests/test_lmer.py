@@ -211,6 +211,9 @@ def test_a_variance_on_the_boundary_is_exactly_zero_and_has_an_interval():
     table = fit.varcorr(conf_level=0.95)
     assert table.vcov[0] == table.conf_low[0] == 0 < table.conf_high[0]
     assert not fit.ranef()["g"].to_numpy().any()
+    flat = {"g": np.arange(16) // 4, "x": [1, 2, 3, 4] * 4, "y": [1, 3, 2, 5] * 4}
+    nothing = sr.lmer("y ~ x + (x | g)", flat)
+    assert "singular" in repr(nothing) and np.isnan(nothing.varcorr().sdcor[2])
     close(fit.tidy().drop(columns=["term", "df"]), plain.tidy().drop(columns="term"))
     # At the upper limit the deviance, minimised over sigma on a grid, has risen by the cut-off.
     same, residual = np.equal.outer(rows["g"], rows["g"]), plain.residuals().to_numpy()

@@ -36,6 +36,8 @@ class Component(NamedTuple):
         sizes = norms(pair, axis=1)
         if self.first == self.second:
             return float(sizes[0])
+        if not sizes.all():
+            return np.nan
         return float(np.clip((pair[0] / sizes[0]) @ (pair[1] / sizes[1]), -1, 1))
 
 
