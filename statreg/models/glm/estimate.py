@@ -117,7 +117,12 @@ def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Desce
     problem = few.changed(rows=problem.rows, size=few.size * problem.n / few.n)
     if model.joint and not (problem.bounded or model.family.discrete):
         return problem, rough
-    run = settle(problem, rough.point, most=15)
+    # The sample's information serves for the first step, which is then half the work.
+    root = invert_triangle(rough.local.r)
+    step = root @ (problem.score(rough.point) @ root) * (few.n / problem.n)
+    moved = rough.local.r @ step
+    likely = 5 * len(step) * max(rough.local.value / few.n, problem.family.dispersion or 0.0)
+    run = settle(problem, rough.point + step if moved @ moved < likely else rough.point, most=15)
     return (problem, run) if run is not None and run.converged else None
 
 

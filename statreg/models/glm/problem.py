@@ -215,6 +215,15 @@ class Problem:
         value, score, products, pearson = self.reduce(of_batch, add_each)
         return self._without_aliased(Sums(value, score, as_matrix(products), pearson))
 
+    def score(self, point: Array) -> Array:
+        """The score alone, at half the cost of `sums`, where no column is aliased."""
+
+        def of_batch(batch: Batch) -> Array:
+            eta, x = self.predictors(point, batch)
+            return x.transposed_times(self.deviance_kernel(False, batch, eta, x)[1])
+
+        return self.reduce(of_batch)
+
     def joint(self, batch: Batch, mu: Array, log_spread: Any, exact: bool) -> Joint:
         """The family's terms for each row, under the row's weight."""
         family, weights = self.family, batch.weights
