@@ -305,3 +305,33 @@ def test_every_data_set_comes_back(name, tmp_path):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-8-sig"])
 def test_a_named_encoding_is_never_doubted(encoding, read):
     assert list(read("°C;€\n1;2\n".encode(encoding), encoding=encoding)) == ["°C", "€"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("rows", [2, 300])
+def test_symbols_are_never_taken_for_another_encoding(encoding, rows, read):
+    names = ["°C", "€", "m²", "µg", "½", "nº", "‰", "Ž", "“a”"]
+    for name in names + ([] if encoding == "cp1252" else ["α", "β", "Δt", "CO₂", "東京"]):
+        assert list(read((f"x{name},y\n" + "1,2\n" * rows).encode(encoding))) == [f"x{name}", "y"]
+    assert plain(read("x,y\n+1,1\n\u22122,2\n")) == {"x": [1, -2], "y": [1, 2]}
+
+
+def test_lines_that_a_spreadsheet_saved_as_single_cells(read):
+    for table in (CLEAN, BRAZILIAN, CLEAN.replace("Açaí", '""Açaí""')):
+        assert plain(read("".join(f'"{line}"\n' for line in table.splitlines()))) == TABLE
+    assert plain(read('"x,y"\n"1,2"\n"3,4"\n')) == {"x": [1, 3], "y": [2, 4]}
+    assert plain(read('"peso, kg"\n"1,2"\n"3,4"\n')) == {"peso, kg": [1.2, 3.4]}
+    assert list(read("# of eggs,x\n1,2\n2,3\n")) == ["# of eggs", "x"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,g,y\n1,low,5\n2,high,9\n3,total,4\n",
+        "g,y\nlow,1\nhigh,3\naverage,4\n",
+        "g,x,y,z\nShell,1,5,2\nBP,2,6,2\nTotal,3,4,9\n",
+    ],
+)
+def test_a_chance_agreement_does_not_make_a_row_a_total(content, read):
+    with pytest.warns(sr.StatregWarning, match="read as data"):
+        assert len(read(content)) == 3

@@ -107,6 +107,19 @@ def find_layout(text: str, options: Options) -> Layout:
     return Layout(sep, [""] * omits_first + names, header.last_line, body, omits_first)
 
 
+def unwrapped(text: str, layout: Layout) -> str | None:
+    """The table within, if a spreadsheet took each line for one cell and saved it in quotes."""
+    name = layout.names[0]
+    if len(layout.names) > 1 or re.search("[,;] ", name):
+        return None
+    for sep in ("\t", ";", ","):
+        inner = [next(reader(iter(row.cells[:1]), sep), []) for row in layout.sample]
+        width = len(next(reader(iter([name]), sep), []))
+        if width > 1 and {len(cells) for cells in inner} == {width}:
+            return re.sub(r'(?m)^"(.*)"$', lambda line: line[1].replace('""', '"'), text)
+    return None
+
+
 def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r".*\n|.+", text))
 
@@ -232,7 +245,7 @@ def _has_years(row: Row) -> bool:
 def _commented_header(remarks: dict[int, str], first: Row, sep: str) -> Row:
     """The names in a comment just above the data, as numpy writes them, or under a heading "#"."""
     line = remarks.get(first.line - 1, "")
-    for text in (re.sub(r"^ *#+ *", "", line), line):
+    for text in (re.sub(r"^ *#+(?! *of ) *", "", line), line):
         for row in _sample([text], sep):
             if (
                 len(row.cells) == len(first.cells)

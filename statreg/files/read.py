@@ -14,7 +14,7 @@ from statreg.files import source
 from statreg.files.body import UNDECIDED, Body, without_lines
 from statreg.files.cells import LONG_INTEGER, MISSING
 from statreg.files.columns import TextColumn, proven_marks
-from statreg.files.layout import Layout, find_layout
+from statreg.files.layout import Layout, find_layout, unwrapped
 from statreg.files.options import Options
 from statreg.files.totals import without_totals
 
@@ -84,6 +84,8 @@ def read(
         del raw
         text = without_lines(text, options)
         layout = find_layout(text, options)
+        if options.sep is None and (inner := unwrapped(text, layout)):
+            text, layout = inner, find_layout(inner, options)
         body = Body(text, layout, options)
         del text
         return _table(body, needed, labels)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import os
 import re
 import warnings
@@ -14,6 +15,7 @@ import pandas as pd
 from statreg.errors import DataError, listing, suggestion, warn
 from statreg.files.cells import TWO_WAYS
 
+# The first that fits is taken. The detector's own ranking prefers "Î±" to a valid UTF-8 "α".
 _USUAL = ["utf_8", "utf_16", "cp1252"]
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "It is an old or a password-protected workbook. Save it as .xlsx or .csv.",
@@ -48,13 +50,23 @@ def decoded(raw: bytes, encoding: str | None) -> str:
         if raw.startswith(start):
             raise DataError(advice)
     try:
-        found = raw.decode(encoding) if encoding else from_bytes(raw, cp_isolation=_USUAL).best()
+        found = (
+            raw.decode(encoding)
+            if encoding
+            else min(
+                from_bytes(
+                    raw, threshold=math.inf, cp_isolation=_USUAL, preemptive_behaviour=False
+                ),
+                key=lambda match: _USUAL.index(match.encoding),
+                default=None,
+            )
+        )
     except (LookupError, UnicodeError) as error:
         raise DataError(f"It cannot be read with encoding={encoding!r}: {error}.") from error
     if found is None:
         raise DataError(
-            "Its encoding is not clear. Save it as UTF-8, or name the encoding: a Western Windows "
-            "file has encoding='cp1252'."
+            "It is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or name its encoding, as "
+            "in encoding='cp850' for MS-DOS or encoding='mac-roman' for an old Mac."
         )
     text = str(found).removeprefix("\ufeff")
     if "\r" in text:

@@ -11,7 +11,7 @@ from statreg.files.body import Body
 from statreg.files.cells import as_written, decimal_marks, is_number, numbers_of, tidied
 
 _LABEL = re.compile(
-    r"(grand )?(totals?|totale|sum|soma|suma|summe|gesamt|mean|average|m[ée]dia|moyenne)"
+    r"(grand )?(totals?|totale|sum|soma|suma|summe|gesamt|(?P<mean>mean|average|m[ée]dia|moyenne))"
     r"( geral| general)?:?",
     re.IGNORECASE,
 )
@@ -32,8 +32,8 @@ def without_totals(parsed: pd.DataFrame, body: Body) -> pd.DataFrame:
     lines = [body.line_of(int(position)) for position in parsed.index[count:]]
     found = [_numbers(column) for _, column in parsed.items()]
     proven = all(
-        any(_sums_up(column[:count], column[place]) for column in found)
-        for place in range(count, len(parsed))
+        _is_summary(label, [(column[:count], column[place]) for column in found])
+        for place, label in enumerate(reversed(labels), count)
     )
     where = f"Line {lines[0]}, {labels[-1]!r}," if len(lines) == 1 else f"Each of the lines {lines}"
     if proven:
@@ -62,8 +62,14 @@ def _numbers(column: Any) -> Any:
     return pd.Series(values, cells.index, dtype=float).reindex(column.index).to_numpy()
 
 
-def _sums_up(above: Any, value: float) -> bool:
-    above = above[np.isfinite(above)]
-    if len(above) < 2 or not value:
-        return False
-    return any(abs(value - one) <= 0.005 * abs(one) for one in (above.sum(), above.mean()))
+def _is_summary(label: str, columns: list[tuple[Any, float]]) -> bool:
+    """Whether at least half of a row's numbers are what its label says: one may be by chance."""
+    named = _LABEL.fullmatch(label)
+    summary = np.mean if named and named["mean"] else np.sum
+    agree = []
+    for above, value in columns:
+        above = above[np.isfinite(above)]
+        counts_rows = np.array_equal([*above, value], np.arange(1, len(above) + 2))
+        if len(above) > 1 and value and np.isfinite(value) and not counts_rows:
+            agree.append(abs(value - summary(above)) <= 0.005 * abs(value))
+    return 2 * sum(agree) >= len(agree) > 0
