@@ -16,9 +16,11 @@ from statreg.formula.tree import Node, quote_name
 from statreg.formula.values import Basis, Factor, Value, shown
 from statreg.numerics.arrays import Array
 from statreg.numerics.matrix import Indicators, Matrix
+from statreg.numerics.split import Entries, Split
 
 INTERCEPT = "(Intercept)"
 _WIDE_FACTOR = 12
+_WIDE_TERM = 20
 
 Role = Literal["term", "number", "group", "input", "branch", "present", "column", "response"]
 
@@ -49,6 +51,13 @@ class Part:
 
     variables: tuple[tuple[Variable, Coding | None], ...]
     names: tuple[str, ...]
+
+    @property
+    def has_one_entry(self) -> bool:
+        """Whether it is made of indicators and plain numbers, so that a row fills one column."""
+        codings = [code for _, code in self.variables if code is not None]
+        width = math.prod(len(code.suffixes) for code in codings)
+        return width == len(self.names) and all(code.kept is not None for code in codings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +99,30 @@ class Design:
         if place is None:
             return None
         part, width = self.parts[place], len(self.parts[place].names)
-        column_of = np.full(width + 1, width)
-        column_of[part.variables[0][1].kept] = np.arange(width)  # type: ignore[union-attr]
+        column_of = _column_of(part.variables[0][1])  # type: ignore[arg-type]
         return part, Indicators(self.columns[place].start, width, self.terms.intercept), column_of
+
+    @functools.cached_property
+    def _stored(self) -> tuple[list[Part], dict[Part, int], Array]:
+        """The terms that are filled in full; where among the dense columns each of the other
+        wide ones starts; and the places there of the former's columns and of the spare one."""
+        filled, starts, places = [], {}, [0] * self.terms.intercept
+        start = len(places)
+        for part in self.parts:
+            if self._coded is not None and part is self._coded[0]:
+                continue
+            if len(part.names) >= _WIDE_TERM and part.has_one_entry:
+                starts[part] = start
+            else:
+                filled.append(part)
+                places += range(start, start + len(part.names))
+            start += len(part.names)
+        return filled, starts, np.array([*places, start])
+
+    @property
+    def stored_width(self) -> int:
+        """The numbers that a block keeps for each row."""
+        return len(self._stored[2]) + 2 * len(self._stored[1])
 
     @property
     def dense_width(self) -> int:
@@ -100,23 +130,28 @@ class Design:
 
     def fill(self, values: Mapping[Variable, Value], rows: slice | Array, count: int) -> Matrix:
         """The matrix of `count` rows of the variables."""
-        coded = self._coded
-        buffer = np.empty((self.dense_width + 1, count))
+        coded, (filled, starts, places) = self._coded, self._stored
+        buffer = np.empty((len(places), count))
         start = int(self.terms.intercept)
         buffer[:start] = 1.0
-        for part in self.parts:
-            if coded is None or part is not coded[0]:
-                end = start + len(part.names)
-                buffer[start:end] = _product(part, values, rows)
-                start = end
+        for part in filled:
+            end = start + len(part.names)
+            buffer[start:end] = _product(part, values, rows)
+            start = end
         if self.centre is not None:
             centre = self.centre if coded is None else coded[1].split(self.centre)[0]
+            centre = centre[places[:-1]] if starts else centre
             for column in centre.nonzero()[0].tolist():
                 buffer[column] -= centre[column]
         if coded is None:
-            return Matrix(buffer.T)
-        codes = values[coded[0].variables[0][0]].codes[rows]
-        return Matrix(buffer.T, coded[1], coded[2].take(codes))
+            matrix = Matrix(buffer.T)
+        else:
+            codes = values[coded[0].variables[0][0]].codes[rows]
+            matrix = Matrix(buffer.T, coded[1], coded[2].take(codes))
+        if not starts:
+            return matrix
+        entries = [_entries(part, start, values, rows, count) for part, start in starts.items()]
+        return Split(matrix, places, entries)
 
     def centred_on(self, sample: Matrix) -> "Design":
         """Centre the columns that keep within a factor of two, for which subtraction is exact."""
@@ -129,6 +164,9 @@ class Design:
         centre = np.where(far, middle, 0.0)
         if sample.indicators is not None:
             centre = sample.indicators.join(centre, np.zeros(sample.indicators.width))
+        for part, columns in zip(self.parts, self.columns, strict=True):
+            if len(columns) >= _WIDE_FACTOR and part.has_one_entry:  # Its zeros must stay zero.
+                centre[columns] = 0.0
         return replace(self, centre=centre)
 
     def uncentre(self, coefficients: Array) -> Array:
@@ -148,6 +186,30 @@ class Design:
             tuple(self.parts[place] for place in kept),
             None if self.centre is None else self.centre[columns],
         )
+
+
+def _column_of(code: Coding) -> Array:
+    """Each level's place among a factor's indicators, or their number if it has none."""
+    width = len(code.suffixes)
+    column_of = np.full(width + 1, width)
+    column_of[code.kept] = np.arange(width)
+    return column_of
+
+
+def _entries(
+    part: Part, start: int, values: Mapping[Variable, Value], rows: slice | Array, count: int
+) -> Entries:
+    places, product, stride = np.full(count, start), np.ones(count), 1
+    for variable, code in part.variables:
+        value = values[variable]
+        if code is None:
+            product *= value.values[rows, 0] if isinstance(value, Basis) else value[rows]
+            continue
+        width, own = len(code.suffixes), _column_of(code).take(value.codes[rows])
+        product *= own < width
+        places += stride * np.minimum(own, width - 1)
+        stride *= width
+    return Entries(places, product)
 
 
 def _product(part: Part, values: Mapping[Variable, Value], rows: slice | Array) -> Any:

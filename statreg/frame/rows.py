@@ -166,7 +166,7 @@ class Frame(Rows):
         return labels if self.kept is None else labels.take(self.kept)
 
     def blocks(self) -> Iterator[Block]:
-        size = BLOCK_NUMBERS // (self.design.dense_width + 1)
+        size = BLOCK_NUMBERS // self.design.stored_width
         size = min(max(size, BLOCK_ROWS[0]), BLOCK_ROWS[1])
         for start in range(0, max(self.n, 1), size):
             yield Block(self, start, min(start + size, self.n))

@@ -85,17 +85,19 @@ class Estimates:
     def intervals(self, level: float) -> Array:
         return bounds(self.values, self.std_errors, self.df_of(), level)
 
-    def estimable(self, x: Array) -> Array:
+    def estimable(self, x: Array | Matrix) -> Array:
         """Which rows of `x` give a combination that does not depend on the aliased coefficients."""
+        x = x if isinstance(x, Matrix) else Matrix.of(x)
         if self.null_space is None:
-            return np.ones(len(x), dtype=bool)
-        leak = np.abs(x @ self.null_space) > 1e-7 * (np.abs(x) @ np.abs(self.null_space))
-        found: Array = ~leak.any(axis=1)
-        return found
+            return np.ones(len(x.dense), dtype=bool)
+        sizes = x.absolute().times(np.abs(self.null_space))
+        leak = np.abs(x.times(self.null_space)) > 1e-7 * sizes
+        return np.asarray(~leak.any(axis=1))
 
     def combine(self, combinations: Array) -> tuple[Array, Array]:
         """The estimate and standard error of each row's combination; NaN if not estimable."""
-        gaps = np.where(self.estimable(combinations), 0.0, np.nan)
+        known = self.null_space is None or self.estimable(combinations)
+        gaps = np.where(known, 0.0, np.nan)
         return combinations @ self.coef + gaps, norms(combinations @ self.root, axis=1) + gaps
 
     @functools.cached_property

@@ -13,8 +13,13 @@ EPSILON = float(np.finfo(float).eps)
 
 def norms(matrix: Array, axis: int) -> Array:
     """Euclidean lengths along an axis, without overflow or underflow."""
-    lengths: Array = np.hypot.reduce(matrix, axis=axis, initial=0.0)
-    return lengths
+    if matrix.size < 1000 or matrix.ndim != 2:
+        return np.asarray(np.hypot.reduce(matrix, axis=axis, initial=0.0))
+    rows = matrix if axis in (1, -1) else matrix.T
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    extreme = ~((lengths > 1e-140) & (lengths < 1e140))
+    lengths[extreme] = np.hypot.reduce(rows[extreme], axis=1, initial=0.0)
+    return np.asarray(lengths)
 
 
 def all_finite(values: Array) -> bool:
@@ -27,6 +32,15 @@ def invert_triangle(upper: Array) -> Array:
     """The inverse of a nonsingular upper triangular matrix."""
     inverse: Array = lapack.dtrtri(upper)[0] if len(upper) else upper
     return inverse
+
+
+def upper_factor(matrix: Array) -> Array:
+    """R of a matrix, by Householder reflections."""
+    size = min(matrix.shape)
+    if size == 0:
+        return matrix[:0]
+    packed: Array = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
+    return np.triu(packed[:size])
 
 
 def covariance_root(covariance: Array) -> Array:

@@ -102,14 +102,21 @@ def refine(source: Source, piece: Callable[[Any], Piece], solution: Solution) ->
 
         def gradient(block: Any, coef: Array = coef) -> Array:
             x, y, weights, _ = piece(block)
-            design = x.full()
-            high, low = _exact_product(np.column_stack([design, y]), np.append(-coef, 1.0))
+            columns, factors = [x.dense, y], np.append(-coef, 1.0)
+            if x.indicators is not None:  # Each row's own level enters as one more column.
+                dense, by_code = x.indicators.split(-coef)
+                columns, factors = [*columns, by_code.take(x.codes)], np.append(dense, [1.0, 1.0])
+            high, low = _exact_product(np.column_stack(columns), factors)
             residual = high + low
             carried = residual - high
             low = (high - (residual - carried)) + (low - carried)
             weighted, low = (residual, low) if weights is None else weights * [residual, low]
-            high, rest = _exact_product(design.T, weighted)
-            return np.append(high + (rest + low @ design), weighted @ residual)
+            high, rest = _exact_product(x.dense.T, weighted)
+            if x.indicators is not None:
+                leading = _leading(weighted[None], 51 - len(weighted).bit_length())[0]
+                high = x.indicators.join(high, x.by_code(leading))
+                rest = x.indicators.join(rest, x.by_code(weighted - leading))
+            return np.append(high + (rest + x.transposed_times(low)), weighted @ residual)
 
         sums = source.reduce(gradient)
         effects = sums[:-1] @ root
@@ -123,6 +130,15 @@ def refine(source: Source, piece: Callable[[Any], Piece], solution: Solution) ->
     return replace(solution, coef=coef, rss=rss)
 
 
+def _leading(rows: Array, bits: int) -> Array:
+    """The values rounded to the first few bits of the largest in their row."""
+    largest = np.maximum(rows.max(axis=1, initial=0), -rows.min(axis=1, initial=0))
+    rounder = np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits)[:, None]
+    leading: Array = rows + rounder
+    leading -= rounder
+    return leading
+
+
 def _exact_product(matrix: Array, vector: Array) -> tuple[Array, Array]:
     """A product as an exact leading part and a remainder about a million times smaller.
 
@@ -131,10 +147,7 @@ def _exact_product(matrix: Array, vector: Array) -> tuple[Array, Array]:
     fractions, exponents = np.frexp(vector)
     scaled = matrix * np.ldexp(1.0 * (vector != 0), exponents)
     bits = (52 - len(vector).bit_length()) // 2
-    largest = np.maximum(scaled.max(axis=1), -scaled.min(axis=1))
-    rounder = np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits)[:, None]
-    leading = scaled + rounder
-    leading -= rounder
+    leading = _leading(scaled, bits)
     scaled -= leading
     coarse = np.round(fractions * 2.0**bits) / 2.0**bits
     return leading @ coarse, leading @ (fractions - coarse) + scaled @ fractions

@@ -48,6 +48,18 @@ class CrossProducts:
         sums, counts = self.sums + other.sums, self.counts + other.counts
         return CrossProducts(self.gram + other.gram, self.indicators, sums, counts)
 
+    def square(self) -> Array:
+        """X'WX, with a row and a column for each of the design's columns."""
+        gram, indicators = self.gram[:-1, :-1], self.indicators
+        if indicators is None or self.sums is None or self.counts is None:
+            return gram
+        coded, size = indicators.columns, len(gram) + indicators.width
+        others, square = np.delete(np.arange(size), coded), np.zeros((size, size))
+        square[:, others] = across = indicators.join(gram, self.sums[:, :-1])
+        square[others] = across.T
+        np.fill_diagonal(square[coded, coded], self.counts[:-1])
+        return square
+
 
 class RowNorms:
     """The squared length of each row of X L, for a fixed L, without forming X L in full."""
@@ -55,21 +67,37 @@ class RowNorms:
     def __init__(self, root: Array) -> None:
         self.root = root
         self._compressed: tuple[Array, Array, Array] | None = None
+        self._products: tuple[Array, Array, Array] | None = None
 
     def __call__(self, x: "Matrix") -> Array:
-        if x.indicators is None:
-            rotated = self.root.T @ x.dense.T
-            return np.asarray(np.einsum("ij,ij->j", rotated, rotated))
+        return x.squared_lengths(self)
+
+    def compressed(self, indicators: Indicators) -> tuple[Array, Array, Array]:
+        """L rotated so that the dense columns reach only its first few directions.
+
+        These are its dense rows, its rows by code, and the squares of what those have besides.
+        """
         if self._compressed is None:
-            # Rotate L so that the dense columns reach only its first few directions.
-            dense, by_code = x.indicators.split(self.root)
+            dense, coded = (
+                np.delete(self.root, indicators.columns, 0),
+                self.root[indicators.columns],
+            )
             basis = np.linalg.qr(dense.T)[0]
-            shared = by_code @ basis
-            rest = by_code - shared @ basis.T
-            self._compressed = dense @ basis, shared, np.einsum("ij,ij->i", rest, rest)
-        dense, shared, own = self._compressed
-        rotated = x.dense @ dense + shared.take(x.codes, axis=0)
-        return np.asarray(np.einsum("ij,ij->i", rotated, rotated) + own.take(x.codes))
+            shared, own = np.zeros((len(coded) + 1, basis.shape[1])), np.zeros(len(coded) + 1)
+            for start in range(0, len(coded), 64):  # In runs that stay in cache.
+                run = slice(start, min(start + 64, len(coded)))
+                shared[run] = coded[run] @ basis
+                rest = coded[run] - shared[run] @ basis.T
+                own[run] = np.einsum("ij,ij->i", rest, rest)
+            self._compressed = dense @ basis, shared, own
+        return self._compressed
+
+    def products(self, indicators: Indicators | None) -> tuple[Array, Array, Array]:
+        """Of L L': the block of the dense columns, theirs by code, and the diagonal by code."""
+        if self._products is None:
+            dense, coded = indicators.split(self.root) if indicators else (self.root, self.root[:0])
+            self._products = dense @ dense.T, coded @ dense.T, np.einsum("ij,ij->i", coded, coded)
+        return self._products
 
 
 _NO_CODES = np.empty(0, dtype=np.intp)
@@ -104,6 +132,20 @@ class Matrix:
         matrix.dense[:] = values
         return matrix
 
+    @property
+    def dense_width(self) -> int:
+        return int(self.dense.shape[1])
+
+    def take(self, rows: Array) -> "Matrix":
+        """Some of the rows."""
+        codes = _NO_CODES if self.indicators is None else self.codes[rows]
+        return Matrix(self.buffer[rows], self.indicators, codes)
+
+    def absolute(self) -> "Matrix":
+        """The sizes of the entries."""
+        codes = _NO_CODES if self.indicators is None else self.codes
+        return Matrix(np.abs(self.buffer), self.indicators, codes)
+
     def full(self) -> Array:
         """Every column, as a plain array."""
         if self.indicators is None:
@@ -113,20 +155,37 @@ class Matrix:
 
     def times(self, right: Array) -> Array:
         """X times a vector or a matrix."""
-        product: Array
         if self.indicators is None:
-            product = (right.T @ self.dense.T).T
-        else:
-            dense, by_code = self.indicators.split(right)
-            product = self.dense @ dense + by_code.take(self.codes, axis=0)
+            return self._dense_times(right)
+        dense, by_code = self.indicators.split(right)
+        product = self._dense_times(dense)
+        product += by_code.take(self.codes, axis=0)
         return product
 
     def transposed_times(self, vector: Array) -> Array:
         """X' times a vector."""
-        product: Array = vector @ self.dense
+        product = self._times_dense(vector)
         if self.indicators is None:
             return product
-        return self.indicators.join(product, self._by_code(vector))
+        return self.indicators.join(product, self.by_code(vector))
+
+    def _dense_times(self, right: Array) -> Array:
+        product: Array = (right.T @ self.dense.T).T
+        return product
+
+    def _times_dense(self, vector: Array) -> Array:
+        product: Array = vector @ self.dense
+        return product
+
+    def squared_lengths(self, norms: RowNorms) -> Array:
+        """What `norms` gives for these rows."""
+        if self.indicators is None:
+            rotated = norms.root.T @ self.dense.T
+            return np.asarray(np.einsum("ij,ij->j", rotated, rotated))
+        dense, shared, own = norms.compressed(self.indicators)
+        rotated = self.dense @ dense
+        rotated += shared.take(self.codes, axis=0)
+        return np.asarray(np.einsum("ij,ij->i", rotated, rotated) + own.take(self.codes))
 
     def beside(self, y: Array | float) -> Array:
         """The dense columns with y as the last."""
@@ -141,9 +200,10 @@ class Matrix:
         if self.indicators is None:
             return CrossProducts(gram)
         weighted = both if weights is None else both * weights[:, None]
-        sums = np.stack([self._by_code(column) for column in weighted.T], axis=1)
-        return CrossProducts(gram, self.indicators, sums, self._by_code(weights))
+        sums = np.stack([self.by_code(column) for column in weighted.T], axis=1)
+        return CrossProducts(gram, self.indicators, sums, self.by_code(weights))
 
-    def _by_code(self, values: Array | None) -> Array:
+    def by_code(self, values: Array | None) -> Array:
+        """The sum of the values, or else the number of rows, for each code."""
         assert self.indicators is not None
         return np.bincount(self.codes, values, self.indicators.width + 1)

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.arrays import upper_factor as upper_factor
+from statreg.numerics.bordered import Bordered
 from statreg.numerics.matrix import CrossProducts, Matrix
 
 T = TypeVar("T")
@@ -62,7 +64,7 @@ def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = Tru
 
     def products(block: Any) -> tuple[Any, ...]:
         x, y, weights, totals = piece(block)
-        if x.indicators is None and x.dense.shape[1] > 2 * rows:
+        if x.indicators is None and x.dense_width > 2 * rows:
             return CrossProducts(np.zeros((1, 1))), totals  # Singular, and far larger than X.
         return x.cross_products(y, weights), totals
 
@@ -72,21 +74,11 @@ def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = Tru
     if not response and len(sums.gram) > 1:
         sums.gram[-1, -1] = 1.0
     if sums.indicators is not None:
-        r, well_conditioned = _with_indicators(source, piece, sums)
-        return Triangle(r, None, totals, well_conditioned)
+        return _with_indicators(source, piece, sums, totals)
     factors = _cholesky(sums.gram, sums.gram.diagonal())
     if factors is None:
         return Triangle(_reflect(source, piece), None, totals, False)
     return Triangle(*factors, totals, True)
-
-
-def upper_factor(matrix: Array) -> Array:
-    """R of a matrix, by Householder reflections."""
-    size = min(matrix.shape)
-    if size == 0:
-        return matrix[:0]
-    packed: Array = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
-    return np.triu(packed[:size])
 
 
 def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
@@ -119,8 +111,8 @@ def _reflect(source: Source, piece: Callable[[Any], Piece], means: Array | None 
 
 
 def _with_indicators(
-    source: Source, piece: Callable[[Any], Piece], sums: CrossProducts
-) -> tuple[Array, bool]:
+    source: Source, piece: Callable[[Any], Piece], sums: CrossProducts, totals: Any
+) -> Triangle:
     """Split the problem into one row per group and the variation within the groups."""
     indicators, counts = sums.indicators, sums.counts
     assert indicators is not None and counts is not None and sums.sums is not None
@@ -133,7 +125,8 @@ def _with_indicators(
     else:
         within = np.pad(factors[0], ((0, 0), (first, 0)))
     sizes = np.sqrt(counts)
-    dense = np.vstack([means * sizes[:, None], within])
-    by_code = np.zeros((len(counts), len(dense)))
-    np.fill_diagonal(by_code, sizes)
-    return upper_factor(indicators.join(dense.T, by_code).T), factors is not None
+    between = means * sizes[:, None]  # Its last row is for the rows that have no indicator.
+    factor = Bordered(indicators.start, sizes[:-1], between[:-1], np.vstack([within, between[-1:]]))
+    squares = indicators.join(sums.gram.diagonal(), counts)
+    free = factors is not None and (factor.r.diagonal() ** 2 > 1e-8 * squares).all()
+    return Triangle(factor.r, factor.inverse() if free else None, totals, factors is not None)

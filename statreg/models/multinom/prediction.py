@@ -65,7 +65,7 @@ class Predictions(Classifier):
         scores = form.scores(block, self.estimate.coef)
         if self._aliasing is None or not block.frame.padded:
             return scores
-        return np.where(self._aliasing.estimable(form.columns.matrix(block).full()), scores, np.nan)
+        return np.where(self._aliasing.estimable(form.columns.matrix(block)), scores, np.nan)
 
     def _rows_of(self, new: Any) -> Rows:
         rows = self.rows.with_weightless() if new is None else self.rows.read(new)

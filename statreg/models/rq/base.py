@@ -150,7 +150,7 @@ class Quantiles(Wald, Model):
     def predictable(self, block: Block) -> Array | None:
         if self.aliasing.null_space is None:
             return None
-        return self.aliasing.estimable(block.matrix().full())
+        return self.aliasing.estimable(block.matrix())
 
     def maximum(self, plane: Plane) -> Maximum:
         """The asymmetric Laplace likelihood at its best scale, which is not counted in the AIC.

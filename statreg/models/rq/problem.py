@@ -45,8 +45,7 @@ class Problem:
     def coefficients(self, basis: Array) -> Array:
         """The plane through some rows, from the design's own numbers; zero where aliased."""
         x, kept = self.matrix, self.columns.kept
-        codes = x.codes if x.indicators is None else x.codes[basis]
-        rows = Matrix(x.buffer[basis], x.indicators, codes).full()
+        rows = x.take(basis).full()
         coef = np.zeros(rows.shape[1])
         coef[kept] = lapack.dgesv(rows[:, kept], self.loss.y[basis])[2]
         coef[0] += self.level

@@ -102,8 +102,7 @@ class QuantileFits(Quantiles):
         sizes = np.abs([plane.coef for plane in self.planes]).max(axis=0)
 
         def count(block: Block) -> int:
-            x = block.matrix()
-            np.abs(x.dense, out=x.dense)
+            x = block.matrix().absolute()
             falls = np.diff(self.quantiles(block), axis=1).min(axis=1) < -1e-12 * x.times(sizes)
             known = self.predictable(block)
             return int(np.count_nonzero(falls if known is None else falls & known))

@@ -1,0 +1,134 @@
+"""Wide terms stay unexpanded, and give what plain algebra on the expanded matrix gives."""
+
+import tracemalloc
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import statreg as sr
+from statreg.numerics.arrays import norms
+from statreg.numerics.bordered import Bordered, cholesky
+
+
+def panel(n=6000, firms=150, years=25):
+    random = np.random.default_rng(2)
+    g, h = random.integers(firms, size=n), random.integers(years, size=n)
+    x, z = random.normal(size=(2, n))
+    signal = x / 2 + np.sin(g) / 2 + np.cos(h) / 2
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "far": 2000 + z,
+            "size": np.sqrt(g),
+            "g": pd.Categorical(g),
+            "h": pd.Categorical(h),
+            "k": pd.Categorical(random.integers(3, size=n)),
+            "w": random.uniform(0.5, 2, n),
+            "y": signal + random.normal(size=n),
+            "count": random.poisson(np.exp(1 + signal)),
+        }
+    )
+
+
+FORMULAS = [
+    "g",
+    "0 + g + x",
+    "x + g + far",
+    "x + h + g + z",
+    "g + h * x",
+    "h * far",
+    "0 + h:x + h:z",
+    "h * k + x:h:k + g",
+    "C(h, base = 3) * scale(x) + g",
+    "x + far + I(far^2) + g",
+]
+
+
+@pytest.mark.parametrize("terms", FORMULAS)
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_least_squares_equals_a_dense_qr(terms, weights):
+    data = panel()
+    fit = sr.lm(f"y ~ {terms}", data, weights=weights)
+    roots = np.sqrt(data.w.to_numpy()) if weights else np.ones(len(data))
+    x = sr.model_matrix(f"~ {terms}", data).to_numpy() * roots[:, None]
+    q, r = np.linalg.qr(x)
+    inverse, effects = np.linalg.inv(r), q.T @ (data.y * roots)
+    residuals = data.y * roots - q @ effects
+    errors = np.linalg.norm(inverse, axis=1) * fit.sigma()
+    tolerance = 1e-6 if "far^2" in terms else 1e-9  # The dense QR's own accuracy.
+    assert_allclose(fit.deviance(), residuals @ residuals, rtol=tolerance)
+    assert_allclose((fit.coef() - inverse @ effects) / errors, 0, atol=tolerance)
+    assert_allclose(fit.tidy().std_error, errors, rtol=tolerance)
+    assert_allclose(fit.hatvalues(), (q * q).sum(axis=1), rtol=tolerance)
+
+
+def test_an_interaction_has_its_columns_in_order():
+    data = panel()
+    x = sr.model_matrix("~ h * k * x", data)
+    assert_allclose(x["h7:k2:x"], (data.h == 7) * (data.k == 2) * data.x)
+    assert_allclose(x["h24:k1"], 1.0 * (data.h == 24) * (data.k == 1))
+    assert_allclose(x["h1:x"], (data.h == 1) * data.x)
+
+
+def test_a_column_constant_within_levels_is_aliased():
+    data = panel()
+    fit = sr.lm("y ~ x + g + size + h", data)
+    assert fit.coef().index[fit.coef().isna()].tolist() == ["size"]
+    assert_allclose(fit.predict(data), sr.lm("y ~ x + g + h", data).fitted(), atol=1e-10)
+    with pytest.warns(sr.StatregWarning):
+        assert fit.predict(data.assign(size=-1.0)).isna().all()
+
+
+def test_refinement_beside_a_wide_factor_reaches_the_exact_slope():
+    data = panel(600, 20).assign(y=lambda d: 1e6 * d.g.cat.codes + 1e-3 * d.y)
+    top = bottom = Fraction()
+    for _, rows in data.groupby("g", observed=True):
+        x, y = list(map(Fraction, rows.x)), list(map(Fraction, rows.y))
+        mean = sum(x) / len(x)
+        top += sum((a - mean) * b for a, b in zip(x, y, strict=True))
+        bottom += sum((a - mean) ** 2 for a in x)
+    assert sr.lm("y ~ x + g", data).coef()["x"] == pytest.approx(float(top / bottom), rel=1e-11)
+
+
+def test_a_glm_solves_its_equations():
+    data, terms = panel(12_000, 450), "x + h + g + z"
+    fit = sr.glm(f"count ~ {terms}", data, family="poisson")
+    x = sr.model_matrix(f"~ {terms}", data).to_numpy()
+    mean = np.exp(x @ fit.coef().to_numpy())
+    assert_allclose((data["count"] - mean) @ x, 0, atol=1e-7)
+    # The information is that of the last iterate, a step before the estimate.
+    assert_allclose(fit.vcov(), np.linalg.inv((x.T * mean) @ x), rtol=1e-6, atol=1e-9)
+
+
+def test_a_second_factor_is_not_expanded():
+    data = panel(20_000, 200, 190)
+    tracemalloc.start()
+    sr.lm("y ~ x + g + h", data).summary()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 16_384 * 190 / 2
+
+
+@pytest.mark.parametrize(("start", "after"), [(0, 1), (1, 0), (3, 4), (70, 2)])
+def test_a_bordered_factor_and_its_inverse(start, after):
+    random, count, width = np.random.default_rng(1), 430, start + after
+    sizes, border = random.uniform(1, 3, count), random.normal(size=(count, width))
+    within = random.normal(size=(width + 5, width))
+    dense, diagonal = np.vstack([border, within]), np.eye(count + width + 5, count) * sizes
+    rows = np.hstack([dense[:, :start], diagonal, dense[:, start:]])
+    expected = np.linalg.cholesky(rows.T @ rows).T
+    factor = Bordered(start, sizes, border, within)
+    assert_allclose(factor.r, expected, atol=1e-11)
+    assert_allclose(factor.inverse(), np.linalg.inv(expected), atol=1e-10)
+    assert_allclose(cholesky(rows.T @ rows)[0], expected, atol=1e-10)
+    assert cholesky(rows.T @ rows - 3 * np.eye(count + width))[1]
+
+
+def test_long_norms_neither_overflow_nor_underflow():
+    sizes = np.array([0, 1e-300, 1e-160, 1, 1e160, 1e300])
+    with np.errstate(all="ignore"):
+        assert_allclose(norms(np.ones((400, 1)) * sizes, axis=0), 20 * sizes, rtol=1e-13)
