@@ -104,6 +104,21 @@ def test_a_glm_solves_its_equations():
     assert_allclose(fit.vcov(), np.linalg.inv((x.T * mean) @ x), rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.parametrize("terms", ["x + g + far", "g + h * x", "0 + g + x", "g + size + x"])
+def test_a_multinomial_model_solves_its_equations(terms):
+    data = panel(firms=40)
+    fit = sr.multinom(f"k ~ {terms}", data, weights="w")
+    kept = fit.coef().notna().all().to_numpy()
+    x = sr.model_matrix(f"~ {terms}", data).to_numpy()[:, kept]
+    odds = np.exp(x @ fit.coef().to_numpy()[:, kept].T)
+    p, w = (odds / (1 + odds.sum(axis=1, keepdims=True))).T, data.w.to_numpy()
+    seen = data.k.to_numpy() == np.array([[1], [2]])
+    assert_allclose((w * (seen - p)) @ x / np.abs(x).sum(axis=0), 0, atol=1e-9)
+    blocks = [[(x.T * (w * p[i] * ((i == j) - p[j]))) @ x for j in (0, 1)] for i in (0, 1)]
+    errors = np.sqrt(np.linalg.inv(np.block(blocks)).diagonal())
+    assert_allclose(fit.tidy().std_error.dropna(), errors, rtol=1e-6)
+
+
 def test_a_second_factor_is_not_expanded():
     data = panel(20_000, 200, 190)
     tracemalloc.start()

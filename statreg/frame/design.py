@@ -125,6 +125,10 @@ class Design:
         return len(self._stored[2]) + 2 * len(self._stored[1])
 
     @property
+    def indicators(self) -> Indicators | None:
+        return None if self._coded is None else self._coded[1]
+
+    @property
     def dense_width(self) -> int:
         return len(self.names) - (self._coded[1].width if self._coded else 0)
 

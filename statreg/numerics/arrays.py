@@ -34,6 +34,17 @@ def invert_triangle(upper: Array) -> Array:
     return inverse
 
 
+def solve_upper(upper: Array, right: Array, transposed: bool = False) -> Array:
+    """Solve with a nonsingular upper triangle, or with its transpose, without copying it."""
+    if not len(upper):
+        return right
+    by_rows = upper.flags.c_contiguous
+    found: Array = lapack.dtrtrs(
+        upper.T if by_rows else upper, right, by_rows, transposed != by_rows
+    )[0]
+    return found
+
+
 def upper_factor(matrix: Array) -> Array:
     """R of a matrix, by Householder reflections."""
     size = min(matrix.shape)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from statreg.errors import FitError
 from statreg.numerics.arrays import EPSILON, Array, scattered
@@ -39,8 +40,14 @@ def proves_overlap(information: Array, decrement: float, least_weight: float = 1
     """
     if not np.isfinite(information).all():
         return False
-    weakest = float(np.linalg.eigvalsh(information).min(initial=np.inf))
-    return weakest > 1e-10 and decrement < 1e-3 * weakest * least_weight
+    return exceeds(information, max(1e-10, 1e3 * decrement / least_weight))
+
+
+def exceeds(information: Array, least: float) -> bool:
+    """Whether every eigenvalue is above `least`, which a factorisation shows most cheaply."""
+    lowered = np.array(information, order="F")
+    np.fill_diagonal(lowered, information.diagonal() - least)
+    return bool(least < np.inf) and not lapack.dpotrf(lowered, overwrite_a=True, clean=False)[1]
 
 
 def find_separation(

@@ -17,7 +17,7 @@ from statreg.frame.rows import Block, Rows
 from statreg.models.pca import PcaFit, decompose, pca
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution, solve
-from statreg.numerics.matrix import Matrix
+from statreg.numerics.matrix import Indicators, Matrix
 from statreg.numerics.triangle import Piece, triangle
 
 Pairs = tuple[tuple[int, int], ...]
@@ -105,6 +105,17 @@ class Columns:
         return Variables(
             self.design.names, self.design.uncentre(self.projection), curved.tolist(), pairs
         )
+
+    @property
+    def indicators(self) -> Indicators | None:
+        """The columns that `matrix` keeps as codes."""
+        return self.design.indicators if self.projection is None and not self.pairs else None
+
+    def converted(self, variables: Variables, by_column: Array) -> Array:
+        """`conversion` times a matrix."""
+        if self.projection is None and not self.pairs:
+            return self.design.uncentre(by_column)
+        return self.conversion(variables) @ by_column
 
     def conversion(self, variables: Variables) -> Array:
         """The matrix from coefficients on these columns to those on `variables` and their pairs."""

@@ -8,6 +8,7 @@ import numpy as np
 from statreg.analysis.overlap import Overlap, complete_separation, diagnose
 from statreg.errors import FitError, FormulaError, check_memory
 from statreg.frame.rows import Block, Rows
+from statreg.models.multinom.basis import with_whitening
 from statreg.models.multinom.columns import Columns
 from statreg.models.multinom.likelihood import Logit, class_targets, probabilities, with_reference
 from statreg.models.multinom.rank_one import Guide, best_rank_one
@@ -84,7 +85,8 @@ class Problem:
         if not basis.rank:
             raise FormulaError("multinom() needs at least an intercept.")
         unit = rows.reduce(_least_weight, min) if rows.weighted else 1.0
-        return Logit(LinearScores(columns, basis), class_targets(count), self.reference, unit)
+        form = LinearScores(columns, *with_whitening(basis, columns.indicators))
+        return Logit(form, class_targets(count), self.reference, unit)
 
     def _maximise(self, logit: Logit) -> tuple[Logit, Descent, Overlap]:
         """Newton's method usually settles the question itself, and spares the linear programme."""
@@ -146,9 +148,8 @@ class Problem:
                 root = np.zeros_like(form.basis.root)
                 root[form.basis.kept] = fresh.root
                 coef = coef @ (fresh.r @ form.basis.root[form.basis.kept]).T
-                logit = replace(
-                    logit, form=replace(form, basis=replace(form.basis, root=root, r=fresh.r))
-                )
+                basis = replace(form.basis, root=root, r=fresh.r)
+                logit = replace(logit, form=LinearScores(form.columns, basis))
             before, run = run.local.value, logit.descend(self.rows, coef.ravel(), 100)
             if run.converged and before - run.local.value <= 1e-14 * before:
                 break

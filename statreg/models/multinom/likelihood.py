@@ -1,7 +1,8 @@
 """The multinomial logit's likelihood, and Newton's method on it."""
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,12 @@ from scipy.linalg import lapack
 
 from statreg.errors import FitError
 from statreg.frame.rows import Block, Rows
+from statreg.models.multinom.basis import Whitening
 from statreg.models.multinom.scores import LinearScores, Scores
 from statreg.numerics.arrays import Array
 from statreg.numerics.descent import Descent, Local, Steps, descend, halving
+from statreg.numerics.matrix import CrossProducts
+from statreg.numerics.separation import exceeds
 from statreg.numerics.triangle import add_each
 
 _RUN = 2048
@@ -78,6 +82,8 @@ class Logit:
 
     def local(self, rows: Rows, point: Array) -> Local | None:
         """The objective near a point."""
+        if isinstance(self.form, LinearScores) and self.form.whiten is not None:
+            return self._in_design(rows, point, self.form.whiten)
         coef = point.reshape(-1, self.form.width)
 
         def sums(block: Block) -> tuple[Any, ...]:
@@ -98,16 +104,39 @@ class Logit:
 
     def borrowing(self, rows: Rows, point: Array, information: Array) -> Local | None:
         """As `local`, but far cheaper: the curvature is one found elsewhere. For linear scores."""
+        deviance, score, _ = self._design_sums(rows, point, ())
+        return Local.from_information(deviance, score, information)
+
+    def _in_design(self, rows: Rows, point: Array, whiten: Whitening) -> Local | None:
+        """`local` from the products of the design's own columns, which keep their sparsity."""
+        count, width = len(self.targets) - 1, self.form.width
+        pairs = list(itertools.combinations_with_replacement(range(count), 2))
+        deviance, score, products = self._design_sums(rows, point, pairs)
+        blocks = np.empty((count, width, count, width))
+        for (one, other), product in zip(pairs, products, strict=True):
+            block = whiten(product.square())
+            blocks[one, :, other] = blocks[other, :, one] = block if one == other else -block
+        return Local.from_information(deviance, score, blocks.reshape(self.size, self.size))
+
+    def _design_sums(
+        self, rows: Rows, point: Array, pairs: Sequence[tuple[int, int]]
+    ) -> tuple[float, Array, list[CrossProducts]]:
+        """The deviance, the score, and the size of the information for some pairs of classes."""
         root = self.form.basis.root
         working = root @ point.reshape(-1, self.form.width).T
 
         def sums(block: Block) -> tuple[Any, ...]:
             x = self.form.columns.matrix(block)
-            deviance, errors, _ = self.errors(block, x.times(working).T)
-            return deviance, np.array([x.transposed_times(one) for one in errors])
+            deviance, errors, shares = self.errors(block, x.times(working).T)
+            weighted = shares if block.weights is None or not pairs else shares * block.weights
+            products = (
+                x.cross_products(0.0, weighted[i] * (1 - shares[i] if i == j else shares[j]))
+                for i, j in pairs
+            )
+            return deviance, np.array([x.transposed_times(one) for one in errors]), *products
 
-        deviance, score = rows.reduce(sums, add_each)
-        return Local.from_information(deviance, (score @ root).ravel(), information)
+        deviance, score, *products = rows.reduce(sums, add_each)
+        return deviance, (score @ root).ravel(), products
 
     def descend(
         self, rows: Rows, start: Array, iterations: int, tolerance: float = 1e-9
@@ -135,9 +164,8 @@ class Logit:
             return zero
         sample = rows.sample(count)
         rough = self.descend(sample, zero, 12, 1e-2)
-        weakest = np.linalg.eigvalsh(rough.local.state)[0]
         # A sample can be separated although the whole is not; its estimate is then no guide.
-        if not rough.converged or weakest < 1e-4 * sample.n / rows.n:
+        if not rough.converged or not exceeds(rough.local.state, 1e-4 * sample.n / rows.n):
             return zero
         # One step on all the rows removes most of the sample's error. The curvature is then
         # taken on more of them, so that each further step gains over a digit.

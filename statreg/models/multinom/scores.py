@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.frame.rows import Block
+from statreg.models.multinom.basis import Whitening
 from statreg.models.multinom.columns import Columns, Variables, product_names
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
@@ -41,6 +42,7 @@ class LinearScores:
 
     columns: Columns
     basis: Solution
+    whiten: Whitening | None = None
 
     @property
     def width(self) -> int:
@@ -54,7 +56,7 @@ class LinearScores:
         return Tangent(coef @ z, z)
 
     def read(self, coef: Array, variables: Variables) -> Reading:
-        jacobian = self.columns.conversion(variables) @ self.basis.root
+        jacobian = self.columns.converted(variables, self.basis.root)
         names = variables.names + product_names(variables.names, variables.pairs)
         return Reading(names, coef @ jacobian.T, jacobian)
 
