@@ -53,6 +53,11 @@ def test_a_limit_stops_at_a_bound_or_where_the_model_ends():
     close(ending.intervals(0.95), [0.25, 1 + Z], 1e-6)
 
 
+def test_a_curved_profile_does_not_leap_to_a_mirror_image():
+    profile = of_one(lambda b: (1 / b - 1) ** 2 if b else None, 1.0, 2.0, curved=True)
+    close(profile.intervals(0.95), [1 / (1 + Z), np.inf], 1e-6)
+
+
 def test_a_better_optimum_is_reported():
     with pytest.raises(sr.FitError, match="better fit"):
         of_one(lambda b: min(b**2, (b - 2) ** 2 - 5), -0.5).intervals(0.95)

@@ -42,7 +42,8 @@ class Profile:
 
     `root` times its transpose is roughly the covariance; it only guides the first step, and a
     diagonal of typical sizes will do. A rise in the objective is divided by `dispersion` and
-    referred to t on `df`. `bounds` has a row (lowest, highest) for each coefficient.
+    referred to t on `df`. `bounds` has a row (lowest, highest) for each coefficient. If `curved`, a
+    walk does not leap over zero, where a curve often fits worst, to a mirror image that fits well.
     """
 
     hold: Hold
@@ -52,6 +53,7 @@ class Profile:
     dispersion: float = 1.0
     df: float = math.inf
     bounds: Array | None = None
+    curved: bool = False
 
     def intervals(self, level: float, places: Iterable[int] | None = None) -> Array:
         """A row of limits for each coefficient; NaN for those not among `places`.
@@ -130,9 +132,12 @@ class _Walk:
         """The distance at which the height is `cutoff`: secants, kept inside a bracket."""
         previous, outer, stalled = self.inner[0], math.inf, 0
         distance = min(cutoff * self.unit, self.room)
+        to_zero = -self.side * self.origin * (1 - 1e-6)
+        pause = to_zero if self.profile.curved and to_zero < 20 * self.unit else 0.0
         for _ in range(_MOST_POINTS if self.room > 0 else 0):
+            distance = pause if self.inner[-1].distance < pause < distance else distance
             point, guess = self.visit(distance), math.nan
-            if point is not None and point.height != previous.height:
+            if point is not None and point.height - cutoff != previous.height - cutoff:
                 miss, before = point.height - cutoff, previous.height - cutoff
                 guess = distance - miss * (distance - previous.distance) / (miss - before)
                 if abs(miss) < 1e-3 and abs(miss * before) < 1e-7 * cutoff and guess > 0:

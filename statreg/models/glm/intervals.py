@@ -57,10 +57,11 @@ class Slice:
             return None
         return run.local.value, np.append(start[0], start[1:] + run.point - self.point(start))
 
-    def profile(self, minimum: float, dispersion: float, df: float = math.inf) -> Profile:
+    def profile(self, minimum: float, dispersion: float) -> Profile:
         coef = np.append(self.value, np.zeros(len(self.origin)))
         root = np.eye(len(coef), 1) * self.unit * math.sqrt(dispersion)
-        return Profile(self.hold, coef, root, minimum, dispersion, df)
+        curved = not isinstance(self.problem.mean, Coordinates)
+        return Profile(self.hold, coef, root, minimum, dispersion, curved=curved)
 
     def trace(self, profile: Profile, reported: Callable[[Array], Array], level: float) -> Trace:
         found = profile.trace(0, level)
