@@ -9,7 +9,7 @@ from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Indicators
 
 _WIDE = 32
-_MOST_INFLATION = 1e4
+_MOST_INFLATION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
