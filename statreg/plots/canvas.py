@@ -50,6 +50,8 @@ class Canvas:
     def __init__(self, ax: Any = None) -> None:
         self.ax = ax
         self.figure: Any = None if ax is None else ax.figure.figure
+        if type(self.figure) is Figure:  # The user's own is returned too. The class adds no state.
+            self.figure.__class__ = ShownOnce
 
     def discard(self) -> None:
         """Close a figure of our own that was left half drawn."""
