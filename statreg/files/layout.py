@@ -113,7 +113,9 @@ def unwrapped(text: str, layout: Layout) -> str | None:
     if len(layout.names) > 1 or re.search("[,;] ", name):
         return None
     for sep in ("\t", ";", ","):
-        inner = [next(reader(iter(row.cells[:1]), sep), []) for row in layout.sample]
+        inner: list[list[str]] = [
+            next(reader(iter(row.cells[:1]), sep), []) for row in layout.sample
+        ]
         width = len(next(reader(iter([name]), sep), []))
         if width > 1 and {len(cells) for cells in inner} == {width}:
             return re.sub(r'(?m)^"(.*)"$', lambda line: line[1].replace('""', '"'), text)

@@ -12,15 +12,9 @@ from statreg.formula.terms import Terms, update_terms
 from statreg.frame.design import factor_text
 from statreg.frame.request import Request
 from statreg.frame.rows import Rows
+from statreg.frame.screening import REASONS
 from statreg.report.document import Line, Section, Text
 from statreg.report.report import Report, Reported
-
-_REASONS = (
-    "with missing values",
-    "where a term is undefined",
-    "outside the subset",
-    "of zero weight",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +74,7 @@ class Fit(Reported):
     def rows_section(self, *more: Line) -> Text:
         """The rows used and dropped, the weights and the subset, then any `more` lines."""
         used: list[Any] = ["Rows: ", self.rows.n, " used"]
-        for count, reason in zip(self.rows.dropped, _REASONS, strict=True):
+        for count, reason in zip(self.rows.dropped, REASONS, strict=True):
             if count:
                 used += ["; ", count, " dropped ", reason]
         lines: list[Line] = [used]

@@ -149,7 +149,7 @@ class Influence(Wald):
             notes.append([*pieces[:-1], "."])
         if saturated and self.linearisation.df_residual:
             notes.append(
-                f"Fitted exactly whatever the response (leverage 1): row {listing(saturated)}. "
-                "PRESS is therefore undefined."
+                f"Fitted exactly whatever the response (leverage 1): row{'s' * (len(saturated) > 1)} "
+                f"{listing(saturated)}. PRESS is therefore undefined."
             )
         return notes

@@ -79,7 +79,9 @@ class LeastSquares(Regression, Influence, Likelihood):
     @functools.cached_property
     def likelihood(self) -> Maximum:
         logs = self.rows.reduce(_log_weights) if self.rows.weighted else 0.0
-        return Maximum(normal_loglik(self.solution.rss, self.rows.n, logs), self.solution.rank + 1)
+        # With a coefficient for each row, whatever is left is rounding.
+        rss = self.solution.rss if self.rows.n > self.solution.rank else 0.0
+        return Maximum(normal_loglik(rss, self.rows.n, logs), self.solution.rank + 1)
 
     def tangent(self, block: Block) -> Tangent:
         mean, jacobian = self.mean_and_jacobian(block)

@@ -1,7 +1,7 @@
 """How a factor's levels become columns."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Contrast:
     suffixes: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()
     numbered: bool = False  # As R names the columns when it is told only how many levels there are.
+    most: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,11 @@ def dummies(levels: tuple[str, ...]) -> Coding:
 @functools.lru_cache(maxsize=64)
 def coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
     """The columns that set the levels of the factor `name` against each other."""
+    if contrast.most is not None:
+        whole, first = coding(name, levels, replace(contrast, most=None)), slice(contrast.most)
+        if whole.matrix is not None:
+            return Coding(whole.suffixes[first], matrix=whole.matrix[:, first])
+        return Coding(whole.suffixes[first], np.asarray(whole.kept)[first])
     numbers = tuple(str(place + 1) for place in range(len(levels)))
     if contrast.kind == "matrix":
         rows = dict(zip(contrast.levels or levels, contrast.rows, strict=False))

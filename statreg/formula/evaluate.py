@@ -42,7 +42,14 @@ _MISPLACED = {
     "offset": "offset() is a term of its own, as in y ~ x + offset(log(n)).",
     "nl": "nl() must be the whole right side of the formula.",
     "[": "a[g] is a parameter per group, inside nl(). To choose rows use subset=.",
-    "~": "A formula has only one '~'.",
+    "~": "A formula has only one '~', and an expression has none. The logical not is !.",
+    "ln": "The natural logarithm is log().",
+    "Q": "Put an unusual name in backticks, as in `my var`.",
+    "s": "For a smooth term use ns(x, df=4), or fit loess() or smooth_spline().",
+    **dict.fromkeys(
+        ["rank", "cumsum", "diff", "lag", "seq_along", "ave"],
+        "Its value for a row depends on the other rows, so compute it as a column of the data.",
+    ),
     "||": "|| belongs in a random term such as (x || g); the logical or is |.",
 }
 
@@ -146,7 +153,8 @@ class Scope:
             return self._elementwise(node, args)
         if function in FUNCTIONS:
             unnamed, named = _bind(function, node.keywords, args)
-            return FUNCTIONS[function](Learner(self.memory, node.text), *unnamed, **named)
+            result = FUNCTIONS[function](Learner(self.memory, node.text), *unnamed, **named)
+            return _named_columns(result, node) if function == "cbind" else result
         raise unknown_function(node, self.env)
 
     def _elementwise(self, node: Call, args: list[Value]) -> Value:
@@ -202,6 +210,13 @@ class Scope:
         return self.columns.convert(result, node.text)
 
 
+def _named_columns(joined: Basis, node: Call) -> Basis:
+    """cbind()'s columns under their own names, as in R, where that tells them apart."""
+    pairs = zip(node.keywords, node.args, strict=True)
+    names = tuple(key or (arg.name if isinstance(arg, Name) else "") for key, arg in pairs)
+    return replace(joined, suffixes=names) if len(set(names)) == len(names) else joined
+
+
 def call_own(name: str, function: Callable[..., Any], keywords: Sequence[str], *args: Any) -> Any:
     """Call a function from `env`."""
     pairs = list(zip(keywords, args, strict=True))
@@ -244,7 +259,7 @@ def unknown_function(node: Call, env: Mapping[str, Any]) -> FormulaError:
         return FormulaError(f"{function}() takes {counts[0]} unnamed argument(s).")
     known = [*(name for name, _ in ELEMENTWISE), *FUNCTIONS, *shorthands(), *env, "offset", "nl"]
     return FormulaError(
-        f"There is no function {function!r}.{suggestion(function, known)} "
+        f"There is no function {function!r}.{suggestion(function, known, 0.6)} "
         "Your own functions come through env={...}."
     )
 

@@ -1,21 +1,24 @@
 """Functions that make, recode and compare factors."""
 
+import contextlib
 import functools
 import itertools
 import operator
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, FormulaError, suggestion
+from statreg.errors import DataError, FormulaError, suggestion, warn
 from statreg.formula.bases import numeric_column, whole_number
 from statreg.formula.contrasts import Contrast, read_contrast
 from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.memory import Learner
 from statreg.formula.values import (
     Factor,
+    Labelled,
     Logical,
     Value,
     as_factor,
@@ -42,6 +45,8 @@ def _check_known(factor: Factor, learnt: int) -> None:
 
 def _relabelled(factor: Factor, labels: Value) -> Factor:
     names = _labels(labels)
+    if len(names) == 1 < len(factor.levels):
+        names = tuple(f"{names[0]}{place + 1}" for place in range(len(factor.levels)))
     if len(names) != len(factor.levels):
         raise FormulaError(f"it needs a label for each of the levels {shown(factor.levels)}")
     return labelled_factor(factor.codes, names)
@@ -70,11 +75,22 @@ def ordered(learn: Learner, x: Value, levels: Value = None, labels: Value = None
     return factor(learn, x, levels, labels, True)
 
 
+def add_missing(learn: Learner, x: Value) -> Factor:
+    """addNA(): a factor in which a missing value is a last level."""
+    made = factor(learn, x)
+    codes = np.where(made.codes < 0, len(made.levels), made.codes)
+    return replace(labelled_factor(codes, (*made.levels, "NA")), ordered=made.ordered)
+
+
 def relevel(learn: Learner, x: Value, ref: Value) -> Factor:
     """Move one level to the front. In a factor, a number is the level's place, as in R."""
     made = factor(learn, x, ordered=False)
     first = label(ref)
     if isinstance(ref, float) and isinstance(x, Factor):
+        if ref > len(made.levels) and first in made.levels:
+            raise FormulaError(
+                f'a number is the level\'s place. For the level, write ref="{first}"'
+            )
         first = made.levels[whole_number("ref, the level's place,", ref, 1, len(made.levels)) - 1]
     if first not in made.levels:
         raise DataError(
@@ -85,15 +101,23 @@ def relevel(learn: Learner, x: Value, ref: Value) -> Factor:
 
 
 def with_contrast(
-    learn: Learner, x: Value, contr: Value = None, base: Value = None, levels: Value = None
+    learn: Learner,
+    x: Value,
+    contr: Value = None,
+    how_many: Value = None,
+    base: Value = None,
+    levels: Value = None,
 ) -> Factor:
-    """C(): a factor with its own contrasts."""
+    """C(): a factor with its own contrasts, or with the first few of them."""
     made = factor(learn, x, levels)
-    if contr is None and base is None:
+    if contr is None and base is None and how_many is None:
         return made
-    contrast = read_contrast("treatment" if contr is None else contr, base)
-    if contr is not None and isinstance(base, float):
+    usual = "poly" if made.ordered and base is None else "treatment"
+    contrast = read_contrast(usual if contr is None else contr, base)
+    if contr not in (None, "treatment") and isinstance(base, float):
         contrast = replace(contrast, numbered=True)
+    if how_many is not None:
+        contrast = replace(contrast, most=whole_number("how.many", how_many, 1))
     return replace(made, contrast=contrast)
 
 
@@ -215,9 +239,37 @@ def as_date(learn: Learner, x: Value) -> Value:
 
 def is_in(learn: Learner, x: Value, table: Value) -> Logical:
     """Whether each value is among some constants. A missing value is not, as in R."""
-    wanted = set(_labels(table))
     made = as_factor(x)
+    wanted = {_as_level(one, made) for one in _labels(table)}
     return Logical(np.nan_to_num(made.by_level(level in wanted for level in made.levels)))
+
+
+_SAME_TRUTH = {"TRUE": "1", "FALSE": "0", "1": "TRUE", "0": "FALSE"}
+
+
+def _as_level(constant: str, factor: Factor) -> str:
+    """A constant as the factor spells it. One that is nearly a level is likely to be a slip."""
+    if constant in factor.levels:
+        return constant
+    if _SAME_TRUTH.get(constant) in factor.levels:
+        return _SAME_TRUTH[constant]
+    # Labels with digits, such as plot11 and plot12, are near each other by design.
+    hint = suggestion(constant, factor.levels[:1000], 1.0 if re.search(r"\d", constant) else 0.85)
+    if hint:
+        warn(f"No row has the label {constant!r}.{hint}")
+    return constant
+
+
+def _as_number(learn: Learner, text: str, other: Value) -> Value:
+    """Text that is compared with numbers, truth values or dates."""
+    if isinstance(other, Logical) and text in ("TRUE", "FALSE"):
+        return text == "TRUE"
+    if not isinstance(other, Labelled) or other.kind != "dates":
+        with contextlib.suppress(ValueError):
+            return float(text)
+        if not text[:1].isdigit():
+            raise DataError(f"the label {text!r} is compared with numbers")
+    return as_date(learn, text)
 
 
 def compare_labels(learn: Learner, test: str, left: Value, right: Value) -> Logical:
@@ -226,11 +278,17 @@ def compare_labels(learn: Learner, test: str, left: Value, right: Value) -> Logi
     factors = [side for side in sides if isinstance(side, Factor)]
     compare = ELEMENTWISE[test, 2].function
     if not factors:
-        numbers = [as_date(learn, one) if isinstance(one, str) else one for one in sides]
+        numbers = [
+            _as_number(learn, one, other) if isinstance(one, str) else one
+            for one, other in (sides, sides[::-1])
+        ]
         return Logical(compare(*map(as_numbers, numbers)))
     columns = [as_factor(side) if is_column(side) else _labels(side) for side in sides]
     if any(isinstance(one, tuple) and len(one) != 1 for one in columns):
         raise FormulaError("to compare with several values use %in%")
+    columns = [
+        one if isinstance(one, Factor) else (_as_level(one[0], factors[0]),) for one in columns
+    ]
     found = [one.levels if isinstance(one, Factor) else one for one in columns]
     levels: Any = list(dict.fromkeys(functools.reduce(operator.add, found)))
     if test not in ("==", "!="):

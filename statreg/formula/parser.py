@@ -13,7 +13,7 @@ MOST_CHARACTERS = 500_000
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
-    |(?P<name>{NAME})
+    |(?P<name>(?:[a-zA-Z]+::)?{NAME})
     |(?P<backticked>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<symbol>\*\*|[<>=!]=|\|\||&&|%in%|%/%|%%|[-+*/^:~|&!<>=(),\[\]])""",
@@ -96,6 +96,8 @@ class _Parser:
         hint = _HINTS.get(text, f"Expected {wanted}." if wanted else "")
         if kind in ("name", "number") and self.tokens[self.place - 1].kind in ("name", "number"):
             hint = "An operator is missing, or a name needs backticks, as in `my var`."
+        if text in ("and", "or") or self.tokens[self.place - 1].text == "not":
+            hint = "Write & for and, | for or, and ! for not."
         self.fail(f"Unexpected {text[:30]!r}. {hint}".strip(), start)
 
     def accept(self, symbol: str) -> bool:

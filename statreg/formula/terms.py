@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from statreg.errors import FormulaError
+from statreg.errors import FormulaError, suggestion
 from statreg.formula.parser import parse
 from statreg.formula.tree import BINARY, Call, Literal, Name, Node, is_call, names_in, substitute
 
@@ -102,7 +102,24 @@ def update_terms(old: Terms, formula: str) -> Terms:
         response = None
     inside_nl = old.mean is not None and is_call(right, "nl")
     previous = old.mean if inside_nl and old.mean is not None else parse(old.right_side)
-    return _expand(response, substitute(right, {".": previous}), ())
+    new = _expand(response, substitute(right, {".": previous}), ())
+    labels = [variable.text for variable in old.variables]
+    idle = [
+        f"{one.text} is not in the model, so it cannot be removed."
+        + suggestion(one.text, labels, 0.3)
+        for one in new.removed
+        if one not in old.variables and one in _subtracted(right)
+    ]
+    return replace(new, cautions=(*new.cautions, *idle))
+
+
+def _subtracted(right: Node) -> list[Node]:
+    """What a sum takes away."""
+    found: list[Node] = []
+    while is_call(right, "+", "-") and len(right.args) == 2:
+        found += right.args[1:] if is_call(right, "-") else []
+        right = right.args[0]
+    return found
 
 
 def _expand(response: Node | None, right: Node, columns: tuple[str, ...]) -> Terms:
@@ -197,6 +214,8 @@ class _Algebra:
         if link.function == "^":
             return self._power(link, left)
         right = self.expand(link.args[1], adding != (link.function == "-"))
+        if link.function not in "+-":
+            self._check_arithmetic(link, left, right)
         match link.function:
             case "+":
                 left.update(right)
@@ -205,6 +224,8 @@ class _Algebra:
                     left.pop(term, None)
             case ":":
                 return self._cross(left, right, link)
+            case "*" | "/" if not left:
+                pass
             case "*":
                 return left | right | self._cross(left, right, link)
             case "%in%":
@@ -212,6 +233,20 @@ class _Algebra:
             case _:
                 return left | self._cross([functools.reduce(operator.or_, left, 0)], right, link)
         return left
+
+    def _check_arithmetic(self, link: Call, left: dict[int, None], right: dict[int, None]) -> None:
+        """Warn of 1/x and x*x, which mean something in a formula, but seldom what was meant."""
+        if isinstance(link.args[0], Literal):
+            meaning = "adds no term"
+        elif len(left) == 1 and left == right:
+            meaning = f"is just {link.args[0].text}"
+        else:
+            return
+        arithmetic = Call(link.function if link.function == "/" else "*", *link.args)
+        self.cautions.append(
+            f"{link.text} {meaning} in a formula, where {link.function} crosses terms. "
+            f"For arithmetic write I({arithmetic.text})."
+        )
 
     def _power(self, link: Call, base: dict[int, None]) -> dict[int, None]:
         power = link.args[1].value if isinstance(link.args[1], Literal) else None

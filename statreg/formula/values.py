@@ -23,8 +23,11 @@ Value = Any
 
 _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _COLLATION = {ord(mark): place for place, mark in enumerate(_PUNCTUATION)}
-_NUMBER = re.compile(r"\s*[-+\u2212]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
-_PLACEHOLDERS = frozenset(["", "?", "-", "--", ".", "*", "na", "n/a", "nan", "null", "#n/a"])
+_NUMBER = re.compile(
+    r"\s*[-+\u2212]?([A-Z]{0,2}[$€£¥₹]\s?)?(\d([\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)([eE][-+]?\d+)?"
+    r"\s*([%$€£]\s*)?"
+)
+_PLACEHOLDER = re.compile(r"[-?.*_\u2013\u2014\u2026]*|n[./]?[ad]\.?|nan|null|missing|#.*[!?a]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,8 +194,10 @@ def _numbers_as_text(levels: tuple[str, ...]) -> str | None:
     if not numbers:
         return None
     others = [level for level in levels if not _NUMBER.fullmatch(level)]
-    words = [level for level in others if level.strip().lower() not in _PLACEHOLDERS]
-    if words and len(numbers) < max(6, 3 * len(words)):
+    words = [level for level in others if not _PLACEHOLDER.fullmatch(level.strip().lower())]
+    # A few whole numbers and a word may be a scale, as in 1, 2, 3, "more"; decimals are measures.
+    enough = 3 if sum(bool(re.search(r"[.,]\d", one)) for one in numbers) > 2 else 6
+    if words and len(numbers) < max(enough, 3 * len(words)):
         return None
     return (
         f"it holds numbers as text ({shown(numbers)}{'; also ' + shown(others) if others else ''})."

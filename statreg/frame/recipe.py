@@ -30,14 +30,15 @@ from statreg.formula.values import (
 )
 from statreg.frame.design import Design, Role, Variable
 from statreg.frame.partitioned import PartitionedRows, learn_partitions
-from statreg.frame.request import Request
+from statreg.frame.request import Request, expression_for
 from statreg.frame.rows import Frame, Rows, design_of
-from statreg.frame.screening import checked_weights, chosen_rows, complete_rows
+from statreg.frame.screening import REASONS, check_size, checked_weights, chosen_rows, complete_rows
 from statreg.frame.table import PartitionedTable, Table, as_table
 from statreg.numerics.arrays import Array
 
 WEIGHTS = Variable("weights=", "number")
 _ONLY_CHECKED = ("present", "column")
+_SEVERAL_RESPONSES = " Fit each response alone, or use glm() for cbind(successes, failures)."
 _NO_DESIGN = Design(Terms(None, (), False), ())
 
 
@@ -66,8 +67,9 @@ def model_rows(
     options = request.options
     rows = recipe.rows(request.table, True, True, options.get("weights"), options.get("subset"))
     if rows.n == 0:
-        counts = rows.dropped._asdict().items()
-        reasons = [f"{count} {why.replace('_', ' ')}" for why, count in counts if count]
+        reasons = [
+            f"{count} {why}" for count, why in zip(rows.dropped, REASONS, strict=True) if count
+        ]
         table = request.table.preview()
         names = recipe.columns(table, True, True)
         empty = [name for name in names if missing(table.column(name)).all()]
@@ -75,6 +77,8 @@ def model_rows(
             f"No rows are left to fit ({', '.join(reasons) or 'the data are empty'})."
             + (f" Every value of {listing(empty)} is missing." if empty and reasons else "")
         )
+    if response == "number" and isinstance(rows, Frame) and terms.response:
+        check_size(terms.response.text, rows.y)
     return rows.with_design(design_of(terms, rows, options.get("contrasts"), centred))
 
 
@@ -91,7 +95,9 @@ class Recipe:
     def __call__(self, data: Any, response: bool, weights: Any) -> Rows:
         """Read new data."""
         table = as_table(data)
-        if weights is not None and not isinstance(weights, str):
+        if isinstance(weights, str):
+            weights = expression_for(weights, table)
+        elif weights is not None:
             weights = table.aligned(
                 np.full(table.n, weights) if np.isscalar(weights) else weights, "weights"
             )
@@ -200,7 +206,7 @@ class Recipe:
         if isinstance(value, Basis) and len(value.suffixes) == 1 and role != "term":
             value = value.values[:, 0]
         if isinstance(value, Basis) and role not in ("term", "response"):
-            hint = " For cbind(successes, failures) use glm()." if variable == self.response else ""
+            hint = _SEVERAL_RESPONSES if variable == self.response else ""
             raise FormulaError(f"{text} has several columns where one is needed.{hint}")
         if role == "group" or (isinstance(value, Logical) and role == "term"):
             return as_factor(value)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from statreg.errors import DataError, StatregError, warn
 from statreg.formula.terms import Terms, read_terms, sides
+from statreg.formula.tree import Name
 from statreg.frame.table import PartitionedTable, Table, as_table
 from statreg.numerics.arrays import Array
 
@@ -49,7 +50,11 @@ def open_request(model: Callable[..., Any], formula: str, data: Any, **options: 
     for caution in terms.cautions:
         warn(caution)
     for name, value in options.items():
-        if value is None or isinstance(value, str):
+        if value is None:
+            continue
+        if isinstance(value, str):
+            if name in ("weights", "subset"):
+                options[name] = expression_for(value, table)
             continue
         if name in ("weights", "subset") and isinstance(table, PartitionedTable):
             raise DataError(f"With a Dask frame, {name}= is a column's name or an expression.")
@@ -66,17 +71,32 @@ def open_request(model: Callable[..., Any], formula: str, data: Any, **options: 
     return Request(model, formula, terms, table, options)
 
 
+def expression_for(text: str, table: Table) -> str:
+    """An argument that is an expression, or else a column's name, however unusual."""
+    return Name(text).text if text in table else text
+
+
 def _frozen(value: Any) -> Any:
     containers = (list, dict, np.ndarray, pd.Series, pd.DataFrame)
     return copy.deepcopy(value) if isinstance(value, containers) else value
 
 
 def _subset(table: Table, given: Any) -> Any:
-    """A mask, or positions counted from 0."""
-    values = np.array(given)
+    """A mask, the labels in an Index, or positions counted from 0."""
+    if isinstance(given, pd.Index) and given.dtype.kind != "b":
+        return _positions_of(given, table.frame.index)
+    try:
+        values = np.array(given)
+    except ValueError:
+        values = np.array(None)
+    if values.ndim != 1:
+        raise DataError(
+            "subset= is an expression such as 'x > 0', a mask, positions counted from 0, or an "
+            "Index of the rows' labels."
+        )
     if values.dtype.kind not in "iu":
         return table.aligned(given, "subset")
-    if values.ndim != 1 or not ((values >= 0) & (values < table.n)).all():
+    if not ((values >= 0) & (values < table.n)).all():
         raise DataError(
             f"The positions in subset= must lie between 0 and {table.n - 1}. "
             "To leave rows out, pass a mask or use data.drop()."
@@ -84,3 +104,15 @@ def _subset(table: Table, given: Any) -> Any:
     if len(values) == table.n > 2 and values.max() <= 1:
         raise DataError("subset= holds only 0 and 1. If it is a mask, pass it as booleans.")
     return values
+
+
+def _positions_of(labels: Any, index: Any) -> Array:
+    if not index.is_unique:
+        raise DataError("subset= holds labels, but the data's labels repeat. Pass a mask.")
+    positions: Array = index.get_indexer(labels)
+    if (positions < 0).any():
+        raise DataError(
+            f"subset= holds the label {labels[positions < 0].tolist()[0]!r}, which no row has. "
+            "For positions counted from 0, pass a list or an array."
+        )
+    return positions

@@ -23,6 +23,14 @@ from statreg.frame.rows import Dropped, Frame, Undefined
 from statreg.frame.table import Table
 from statreg.numerics.arrays import Array, all_finite
 
+# Why rows are dropped, in the order of `Dropped`.
+REASONS = (
+    "with missing values",
+    "where a term is undefined",
+    "outside the subset",
+    "of zero weight",
+)
+
 
 def chosen_rows(subset: Any, scope: Scope) -> tuple[Array | None, int]:
     """The positions in the subset, and the number of rows for which it is missing."""
@@ -102,3 +110,12 @@ def checked_weights(frame: Frame, weights: Array, fitting: bool) -> Frame:
     used = frame.take(np.flatnonzero(weights))
     dropped = frame.dropped._replace(weightless=frame.n - used.n)
     return replace(used, dropped=dropped, whole=frame, undefined=frame.undefined)
+
+
+def check_size(text: str, y: Any) -> None:
+    """Refuse a response whose sum of squares would overflow, or vanish as if all fitted."""
+    if not 1e-280 < y.dot(y) < 1e300 and y.any():
+        raise DataError(
+            f"{text} reaches {np.abs(y).max():.1e}, and the squares of such numbers are beyond "
+            "the computer's range. Change its units."
+        )

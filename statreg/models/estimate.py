@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from statreg.errors import DataError, public
+from statreg.errors import DataError, StatregError, public
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import Memory
 from statreg.formula.terms import read_terms, sides
@@ -40,6 +40,11 @@ def estimate(formula: str, data: Any, **options: Any) -> Any:
 def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[..., Any]:
     terms = read_terms(formula, table.names)
     if terms.random:
+        if "family" in options:
+            raise StatregError(
+                "Random terms go only with a normal response, in lmer(). For counts or "
+                "proportions, give glm() the group as a factor."
+            )
         return lmer
     if "family" in options:
         return glm

@@ -22,7 +22,11 @@ written <- paste("y ~", c(
   "bs(x)", "bs(x, df = 7)", "bs(x, degree = 1, knots = c(2, 4))", "bs(x, df = 5, intercept = TRUE) - 1", "bs(gap, df = 4)",
   "bs(x, knots = 3, Boundary.knots = c(0, 6))", "bs(tied, df = 7)", "ns(x, 4)", "ns(x, knots = c(2, 3))", "ns(x, df = 1)",
   "ns(tied, df = 5)", "ns(x, df = 4, intercept = TRUE)", "round(x, 1) + floor(z) + plogis(x, 3) + pnorm(z, 3, 2)",
-  "lgamma(x) + choose(k, 2) + atan2(x, z)", "x + offset(log(z))"))
+  "lgamma(x) + choose(k, 2) + atan2(x, z)", "x + offset(log(z))",
+  "C(o, poly, 1)", "C(factor(k), contr.treatment, 2) * x", "C(factor(a), treatment, base = 2)", "C(o, how.many = 1)",
+  "cbind(x, z)", "cbind(x, log(z))", "cbind(u = x^2, v = z)", "splines::ns(x, 3)",
+  "factor(k, labels = 'L')", "addNA(factor(gap > 3))", "as.double(t)", "z + 1/x", "z + 1 * x",
+  "I(k == '4') + I(t == 'TRUE')", "I(t %in% 1)"))
 grow <- function(depth) {
   if (depth == 0) return(sample(c("x", "z", "a", "b", "o", "t", "poly(k, 2)"), 1))
   operator <- sample(c("+", "+", "*", ":", "/", "%in%", "-", "^"), 1)

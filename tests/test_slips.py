@@ -1,0 +1,99 @@
+"""Slips and habits from other tools, which must never give a plausible wrong fit in silence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import statreg as sr
+
+CARS, IRIS, MTCARS = map(sr.dataset, ["cars", "iris", "mtcars"])
+
+
+def test_an_index_in_subset_holds_labels():
+    shuffled = CARS.sample(frac=1, random_state=1)
+    fast = shuffled.index[shuffled.speed > 15]
+    assert sr.lm("dist ~ speed", shuffled, subset=fast).fitted().index.equals(fast)
+    assert sr.lm("mpg ~ wt", MTCARS, subset=MTCARS.index[:10]).nobs() == 10
+    with pytest.raises(sr.DataError, match="label 0, which no row has"):
+        sr.lm("mpg ~ wt", MTCARS, subset=pd.RangeIndex(10))
+    with pytest.raises(sr.DataError, match="labels repeat"):
+        sr.lm("dist ~ speed", pd.concat([CARS, CARS]), subset=fast)
+
+
+@pytest.mark.parametrize("subset", [[[1], [2, 3]], slice(4), {1, 2}, len])
+def test_a_subset_of_another_kind_is_told_the_kinds(subset):
+    with pytest.raises(sr.DataError, match="a mask, positions"):
+        sr.lm("dist ~ speed", CARS, subset=subset)
+
+
+@pytest.mark.parametrize("name", ["my weight", "dist-speed", "1/speed"])
+def test_weights_may_name_any_column(name):
+    data = CARS.assign(**{name: np.arange(1.0, 51)})
+    named, given = (sr.lm("dist ~ speed", data, weights=one) for one in (name, data[name]))
+    assert named.coef().equals(given.coef())
+    bands = [named.predict(data, interval="prediction", weights=one) for one in (name, data[name])]
+    assert bands[0].equals(bands[1])
+
+
+@pytest.mark.parametrize(("right", "cure"), [("1/wt", "1/wt"), ("wt:wt", r"wt \* wt")])
+def test_arithmetic_outside_i_warns(right, cure):
+    with pytest.warns(sr.StatregWarning, match=rf"write I\({cure}\)"):
+        sr.lm(f"mpg ~ hp + {right}", MTCARS)
+
+
+def test_removing_what_is_not_in_the_model_warns():
+    fit = sr.lm("mpg ~ wt + factor(cyl)", MTCARS)
+    with pytest.warns(sr.StatregWarning, match=r"cyl is not in the model.*factor\(cyl\)"):
+        fit.update(". ~ . - cyl")
+    assert fit.update(". ~ . - factor(cyl)").formula == "mpg ~ wt"
+
+
+@pytest.mark.parametrize("subset", ["Species != 'Setosa'", "Species %in% c('setosa', 'virginca')"])
+def test_a_misspelt_label_warns(subset):
+    with pytest.warns(sr.StatregWarning, match="No row has the label.*Did you mean"):
+        sr.lm("Sepal.Width ~ 1", IRIS, subset=subset)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1 200", "1 300", "2 000", "12 000", "900"],
+        ["R$ 1,20", "R$ 1,30", "R$ 2,00", "R$ 4,50", "R$ 5,00"],
+        ["1,20 €", "1,30 €", "2 €", "4 €", "5 €"],
+        ["1.5", "2.5", "<0.5", "4.1", "5"],
+        [1, 2, "missing", "#DIV/0!", "n.d."],
+    ],
+)
+def test_numbers_as_text_in_a_small_table(cells):
+    with pytest.raises(sr.DataError, match="numbers as text"):
+        sr.lm("y ~ x", {"y": [1, 2, 4, 3, 7], "x": cells})
+
+
+@pytest.mark.parametrize("scale", ["1e200", "1e-200"])
+@pytest.mark.parametrize("right", ["speed", "nl(a*speed^b)"])
+def test_a_response_whose_squares_are_out_of_range(scale, right):
+    with pytest.raises(sr.DataError, match="Change its units"):
+        sr.estimate(f"dist*{scale} ~ {right}", CARS)
+
+
+def test_rounding_gives_a_saturated_fit_no_finite_likelihood():
+    assert sr.lm("dist ~ speed", CARS[1:3]).loglik() == np.inf
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "advice"),
+    [
+        ("mpg ~ ln(wt)", {}, r"is log\(\)"),
+        ("mpg ~ Q('wt')", {}, "backticks"),
+        ("mpg ~ rank(wt)", {}, "as a column"),
+        ("mpg ~ relevel(factor(cyl), 6)", {}, 'ref="6"'),
+        ("mpg ~ wt", {"subset": "hp > 1 and wt > 1"}, "& for and"),
+        ("mpg ~ wt", {"subset": "~(hp > 1)"}, "not is !"),
+        ("mpg ~ wt", {"subset": "am == 'manual'"}, "compared with numbers"),
+        ("mpg ~ wt", {"weights": "0*wt"}, "32 of zero weight"),
+        ("cbind(am, 1 - am) ~ wt + (1 | cyl)", {}, "normal response"),
+    ],
+)
+def test_the_message_gives_the_cure(formula, options, advice):
+    with pytest.raises(sr.StatregError, match=advice):
+        sr.estimate(formula, MTCARS, **options)
