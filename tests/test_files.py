@@ -320,6 +320,7 @@ def test_lines_that_a_spreadsheet_saved_as_single_cells(read):
     for table in (CLEAN, BRAZILIAN, CLEAN.replace("Açaí", '""Açaí""')):
         assert plain(read("".join(f'"{line}"\n' for line in table.splitlines()))) == TABLE
     assert plain(read('"x,y"\n"1,2"\n"3,4"\n')) == {"x": [1, 3], "y": [2, 4]}
+    assert plain(read("x,y;\n1,2;\n3,4;\n")) == {"x": [1, 3], "y": [2, 4]}
     assert plain(read('"peso, kg"\n"1,2"\n"3,4"\n')) == {"peso, kg": [1.2, 3.4]}
     assert list(read("# of eggs,x\n1,2\n2,3\n")) == ["# of eggs", "x"]
 
@@ -335,3 +336,31 @@ def test_lines_that_a_spreadsheet_saved_as_single_cells(read):
 def test_a_chance_agreement_does_not_make_a_row_a_total(content, read):
     with pytest.warns(sr.StatregWarning, match="read as data"):
         assert len(read(content)) == 3
+
+
+def test_a_total_without_a_label(read):
+    table = "g,x,y\na,1,2\nb,2,7\nc,4,3\nd,6,9\n"
+    for last in (",13,21", ",3.25,5.25", "\n,,21"):
+        with pytest.warns(sr.StatregWarning, match="sums up the rows above"):
+            assert len(read(table + last)) == 4
+    for last in (",13,20", "e,3.25,5.25", ",3.25,", "\ne,1,1"):
+        assert len(read(table + last)) == 5
+
+
+def test_a_long_title_straight_above_a_table_of_spaces(read):
+    assert plain(read("Growth of my plants\nx y\n1 2\n3 4\n")) == {"x": [1, 3], "y": [2, 4]}
+
+
+def test_a_workbook_with_merged_cells_or_pasted_lines(tmp_path):
+    def saved(rows, *merges):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for merge in merges:
+            book.active.merge_cells(merge)
+        book.save(tmp_path / "a.xlsx")
+        return plain(sr.read_table(tmp_path / "a.xlsx"))
+
+    rows = [["Trial"], ["g", "y"], ["a", 1], [None, 2], ["b", 3], [None, 4]]
+    assert saved(rows, "A1:B1", "A3:A4", "A5:A6", "F8:F9") == {"g": list("aabb"), "y": [1, 2, 3, 4]}
+    assert saved([line] for line in BRAZILIAN.splitlines()) == TABLE

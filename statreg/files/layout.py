@@ -1,5 +1,6 @@
 """Finding the table in a text: its separator, its header and its row names."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -108,17 +109,18 @@ def find_layout(text: str, options: Options) -> Layout:
 
 
 def unwrapped(text: str, layout: Layout) -> str | None:
-    """The table within, if a spreadsheet took each line for one cell and saved it in quotes."""
-    name = layout.names[0]
-    if len(layout.names) > 1 or re.search("[,;] ", name):
+    """The table within, if a spreadsheet took each line for a single cell and saved it so."""
+    name, *others = layout.names
+    if any(others) or re.search("[,;] ", name):
         return None
+    firsts = [name, *(row.cells[0] for row in layout.sample)]
     for sep in ("\t", ";", ","):
-        inner: list[list[str]] = [
-            next(reader(iter(row.cells[:1]), sep), []) for row in layout.sample
-        ]
-        width = len(next(reader(iter([name]), sep), []))
-        if width > 1 and {len(cells) for cells in inner} == {width}:
-            return re.sub(r'(?m)^"(.*)"$', lambda line: line[1].replace('""', '"'), text)
+        with contextlib.suppress(csv.Error):
+            widths = set(map(len, reader(iter(firsts), sep)))
+            if len(widths) == 1 and min(widths) > 1:
+                rows = list(reader(_lines(text), layout.sep))
+                if not any(any(cells[1:]) for cells in rows):
+                    return "\n".join(map("".join, rows))
     return None
 
 
@@ -181,7 +183,7 @@ class _Sample:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
-        width = _usual_width(rows)[0]
+        width = self.width = _usual_width(rows)[0]
         later = [row for row in _later(rows) if len(row.cells) == width]
         columns = list(zip(*(row.cells for row in later), strict=True))
         self.filled = [place for place, column in enumerate(columns) if any(column)]
@@ -219,6 +221,8 @@ class _Sample:
             after = self.rows[min(place + 1, len(self.rows) - 1)]
             if after.line > row.last_line + 1 and self.is_heading(after) and not self.is_data(row):
                 continue  # Set apart from a heading, it is a title, however many cells it has.
+            if len(row.cells) > self.width == len(after.cells) and self.is_heading(after):
+                continue  # So it is with more words than the table has columns.
             if whole and (self.is_heading(row) or _has_years(row)):
                 return place
             if wide is None and (whole or len(named) > max(len(self.filled) / 2, 1)):

@@ -74,6 +74,7 @@ def read(
             if given := [name for name, one in vars(options).items() if one != plain[name]]:
                 raise DataError(f"A Parquet file has its own types, and takes no {given[0]}=.")
             return source.parquet_frame(raw)
+        told_sep = options.sep
         if raw.startswith(b"PK\x03\x04"):
             text = source.sheet_text(raw, options.sheet)
             options = replace(options, sep=",")
@@ -84,7 +85,8 @@ def read(
         del raw
         text = without_lines(text, options)
         layout = find_layout(text, options)
-        if options.sep is None and (inner := unwrapped(text, layout)):
+        if told_sep is None and (inner := unwrapped(text, layout)):
+            options = replace(options, sep=None)
             text, layout = inner, find_layout(inner, options)
         body = Body(text, layout, options)
         del text

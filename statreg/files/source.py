@@ -7,6 +7,7 @@ import math
 import os
 import re
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,9 @@ def sheet_text(raw: bytes, sheet: str | int | None) -> str:
         # openpyxl warns of styles and extensions, which have no bearing on the values.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")
-            with pd.ExcelFile(io.BytesIO(raw), engine="openpyxl") as book:
+            # openpyxl's quicker, read-only mode does not see merged cells.
+            mode = {"read_only": not _has_merged_cells(raw)}
+            with pd.ExcelFile(io.BytesIO(raw), engine="openpyxl", engine_kwargs=mode) as book:
                 cells = _chosen_sheet(book, sheet)
     except ImportError as error:
         raise DataError("A workbook needs openpyxl: pip install 'statreg[excel]'.") from error
@@ -112,7 +115,7 @@ def sheet_text(raw: bytes, sheet: str | int | None) -> str:
     return text.getvalue()
 
 
-def _chosen_sheet(book: Any, sheet: str | int | None) -> pd.DataFrame:
+def _chosen_sheet(book: Any, sheet: str | int | None) -> Any:
     names = list(book.sheet_names)
     if sheet is not None and sheet not in names:
         raise DataError(
@@ -130,8 +133,19 @@ def _chosen_sheet(book: Any, sheet: str | int | None) -> pd.DataFrame:
                 f"The workbook has the sheets {listing(map(repr, filled), 20)}. "
                 f"{sheet!r} was read; choose with sheet=."
             )
-    cells: pd.DataFrame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    cells: Any = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    # A value merged down a column, as a group's name often is, belongs to each of those rows.
+    for merged in () if book.book.read_only else book.book[sheet].merged_cells.ranges:
+        top, left = merged.min_row - 1, merged.min_col - 1
+        if merged.min_col == merged.max_col and top < len(cells) and left < cells.shape[1]:
+            cells.iloc[top : merged.max_row, left] = cells.iat[top, left]
     return cells
+
+
+def _has_merged_cells(raw: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        sheets = (name for name in archive.namelist() if "worksheets/" in name)
+        return any(b"mergeCell " in archive.read(name) for name in sheets)
 
 
 def _cell_text(value: Any) -> str:

@@ -27,7 +27,7 @@ def without_totals(parsed: pd.DataFrame, body: Body) -> pd.DataFrame:
             break
         labels.append(label)
     if not labels:
-        return parsed
+        return _without_unnamed_total(parsed, body)
     count = len(parsed) - len(labels)
     lines = [body.line_of(int(position)) for position in parsed.index[count:]]
     found = [_numbers(column) for _, column in parsed.items()]
@@ -40,6 +40,28 @@ def without_totals(parsed: pd.DataFrame, body: Body) -> pd.DataFrame:
         warn(f"{where} sums up the rows above it, and is left out.")
         return parsed.iloc[:count]
     warn(f"{where} is read as data. If it is a summary, pass skip_lines={lines}.")
+    return parsed
+
+
+def _without_unnamed_total(parsed: pd.DataFrame, body: Body) -> pd.DataFrame:
+    """Leave out a last row that stands apart, and all of whose numbers are sums or are means."""
+    if len(parsed) < 5:
+        return parsed
+    after_gap = body.text.endswith("\n\n", 0, body.text.rfind("\n") + 1)
+    first = parsed.iloc[:, 0]
+    if not after_gap and not (pd.isna(first.iloc[-1]) and first.count() == len(first) - 1):
+        return parsed
+    found = [_numbers(column) for _, column in parsed.items()]
+    found = [column[np.isfinite(column)] for column in found if np.isfinite(column[-1])]
+    # With no label to go by, the agreement must be too close for chance.
+    for summary, least in ((np.sum, 1), (np.mean, 2)):
+        if len(found) >= least and all(
+            len(one) > 4 and one[-1] and abs(one[-1] - summary(one[:-1])) < 0.01 * one[:-1].std()
+            for one in found
+        ):
+            line = body.line_of(int(parsed.index[-1]))
+            warn(f"Line {line} sums up the rows above it, and is left out.")
+            return parsed.iloc[:-1]
     return parsed
 
 

@@ -148,8 +148,9 @@ class Influence(Wald):
                 pieces += [name, " (", distance, ")", ", "]
             notes.append([*pieces[:-1], "."])
         if saturated and self.linearisation.df_residual:
+            rows = "rows" if len(saturated) > 1 else "row"
             notes.append(
-                f"Fitted exactly whatever the response (leverage 1): row{'s' * (len(saturated) > 1)} "
-                f"{listing(saturated)}. PRESS is therefore undefined."
+                f"Fitted exactly whatever the response (leverage 1): {rows} {listing(saturated)}. "
+                "PRESS is therefore undefined."
             )
         return notes
