@@ -121,6 +121,8 @@ def test_a_jump_in_many_rows_is_placed_exactly():
     fit = sr.nls("y ~ nl(a + b*(x > k))", {"x": x, "y": y})
     close(fit.coef()["k"], x[split : split + 2].mean(), 1e-12)
     assert np.isnan(fit.tidy().std_error[2]) and fit.df_residual() == len(x) - 3
+    halves = sr.lm("y ~ I(x > k)", {"x": x, "y": y}, env={"k": fit.coef()["k"]})
+    close(fit.influence_measures().hat, halves.hatvalues())
 
 
 def test_groups_whose_peaks_do_not_overlap():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import Python, R, Workload, printed
+from harness import Job, Python, R, Workload, printed
 
 import statreg as sr
 
@@ -35,6 +35,18 @@ def lmfit_logistic(data: pd.DataFrame) -> Any:
     fit = lmfit.Model(logistic).fit(data.y.to_numpy(), x=data.x.to_numpy(), **START)
     print(fit.fit_report())
     return fit.best_values["m"]
+
+
+def grouped_data(groups: int) -> pd.DataFrame:
+    random = np.random.default_rng(1)
+    g, x = np.repeat(np.arange(groups), 15), np.tile(np.linspace(0, 10, 15), groups)
+    top, middle = random.uniform(5, 50, groups), random.uniform(3, 7, groups)
+    y = logistic(x, 0, top[g], middle[g], 1) + random.normal(0, 0.3, len(x))
+    return pd.DataFrame({"g": g, "x": x, "y": y})
+
+
+def searched(mean: str) -> Job:
+    return lambda data: printed(sr.nls(f"y ~ nl({mean})", data)).sigma()
 
 
 def enzyme(data: pd.DataFrame, **options: Any) -> Any:
@@ -71,4 +83,21 @@ WORKLOADS = [
         },
     ),
     Workload("nls, no starts", "23", None, lambda: sr.dataset("puromycin"), enzyme),
+    Workload(
+        "nls, no starts, large", "1e6", None, lambda: logistic_data(10**6), searched(LOGISTIC)
+    ),
+    Workload(
+        "nls, breakpoint",
+        "1e6",
+        None,
+        lambda: logistic_data(10**6),
+        searched("linear_plateau(x, a, b, k)"),
+    ),
+    Workload(
+        "nls, 500 groups",
+        "7500",
+        None,
+        lambda: grouped_data(500),
+        searched("logistic(x, a[g], m[g], s)"),
+    ),
 ]

@@ -100,7 +100,7 @@ class Damping:
         self.damping = self.damping / 10 if self.damping > 1e-12 else 0.0
         last, self.last = self.last, (point, local.step)
         if self.damping == 0:
-            if last is not None and local.decrement < 1e-2 * abs(local.value):
+            if last is not None and local.decrement < 0.1 * abs(local.value):
                 # With residuals left, Gauss-Newton converges only linearly; a secant speeds it up.
                 change = local.step - last[1]
                 share = local.share(change)

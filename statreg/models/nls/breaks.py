@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from statreg.formula.anatomy import Anatomy, Threshold
+from statreg.formula.derivatives import is_zero
+from statreg.formula.mean import STEPS
+from statreg.formula.tree import is_call
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block
 from statreg.models.nls.solver import Problem, Run, Tie, tangent_plane
@@ -227,12 +230,28 @@ class _Breaks:
         box, sharp = self._box(gaps), [one.place for one in self.anatomy.thresholds]
         for place in free.tolist():
             if self.owners[place] not in sharp:
-                loose += [place] * (not function.derivatives[self.owners[place]].args)
+                loose += [place] * self._steps_alone(coef, place, free)
             elif np.isfinite(gaps[place]).all() and self._jumps(coef, place, gaps, box):
                 box[place] = coef[place] = box[place].mean()
                 loose.append(place)
         centred = self._within(coef, box) if loose else None
         return run if centred is None else centred._replace(loose=tuple(loose), at_kink=False)
+
+    def _steps_alone(self, coef: Array, place: int, free: Array) -> bool:
+        """Whether a coefficient only moves steps among the rows, with no other free one in them."""
+        function, block = self.curve.function, self.problem.rows.sample(_LARGE).block()
+        name = function.parameters[self.owners[place]]
+        others = {function.parameters[owner] for owner in self.owners[free]} - {name}
+        holds = self.anatomy.holds
+        steps = [
+            node for node in self.anatomy.nodes if is_call(node, *STEPS) and name in holds[node]
+        ]
+        values = function.program(*steps)(self.curve.arguments(coef[: len(self.owners)], block))
+        return (
+            is_zero(function.derivatives[self.owners[place]])
+            and not any(holds[node] & others for node in steps)
+            and any(np.ptp(one) > 0 for one in values)
+        )
 
     def _jumps(self, coef: Array, place: int, gaps: Array, box: Array) -> bool:
         """Whether the mean leaps as a breakpoint passes a row."""

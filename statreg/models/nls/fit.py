@@ -70,10 +70,12 @@ def fit_curve(
     rss = plane.rss
     if setup.bounds is not None or run.at_kink or variance is not None:
         rss += float(plane.effects @ plane.effects)
-    kept = np.arange(count) if run.loose else plane.kept
+    kept, root = plane.kept, plane.root
+    if run.loose:  # A jump's place has no derivative, but costs a degree of freedom.
+        kept, root = np.arange(count), np.pad(root, ((0, 0), (0, count - root.shape[1])))
     null_space = plane.null_space[:, :0]
-    solution = Solution(run.coef[:count], plane.root, plane.r, plane.effects, rss, kept, null_space)
-    return NonlinearFit(request, rows, solution, setup, optimum)
+    solution = Solution(run.coef[:count], root, plane.r, plane.effects, rss, kept, null_space)
+    return NonlinearFit(request, rows, solution, setup, optimum, problem.squares)
 
 
 class _WideLinearisation(Linearisation):
@@ -91,6 +93,7 @@ class NonlinearFit(LeastSquares, Profiled, Model):
     solution: Solution
     setup: Setup
     optimum: Optimum
+    squares: tuple[float, float]
 
     def refit(self, rows: Rows) -> Self:
         fit = fit_curve(self.request, rows, self.setup, self.solution.coef, again=True)
@@ -255,7 +258,10 @@ class NonlinearFit(LeastSquares, Profiled, Model):
         )
 
     def total_squares(self) -> tuple[float, int]:
-        return self._total, self.rows.n - 1
+        size, total = self.squares
+        # Summed about zero, as it was for the solver, it can have lost too many digits.
+        known = self.setup.variance is None and total > 1e-3 * size
+        return total if known else self._total, self.rows.n - 1
 
     @functools.cached_property
     def profiler(self) -> Profile:

@@ -36,7 +36,7 @@ def by_name(option: str, given: Any) -> dict[str, Any]:
 
 
 def number(option: str, name: str, value: Any) -> float:
-    if not isinstance(value, float | int | numbers.Real) or not math.isfinite(value):
+    if not isinstance(value, (float, int, numbers.Real)) or not math.isfinite(value):
         raise StatregError(f"{option}= needs a finite number for {name}, not {value!r:.60}.")
     return float(value)
 
@@ -58,6 +58,8 @@ def by_coefficient(
     """The values by coefficient. A parameter by group takes one, a dict by level, or a list."""
     found: dict[str, Any] = {}
     known = frozenset(curve.names)
+    if not curve.levels and given.keys() <= known:
+        return given
     for name, value in sorted(given.items(), key=lambda pair: pair[0] not in curve.levels):
         if name in curve.levels:
             names = curve.names_of(name)
