@@ -15,11 +15,13 @@ from scipy.linalg import blas, lapack
 
 from statreg.errors import FitError
 from statreg.numerics.arrays import EPSILON, Array, scattered
+from statreg.numerics.interior import interior_residuals, nearest_basis
 from statreg.numerics.simplex import VACANT, Simplex, basis_inverse, dense
 
 # Aiming this share below tau picks, among equally good planes, the lowest on average.
 _LEAN = 1e-10
 _JITTER = 1e-8
+_WIDE = 100
 _ROUNDING = 8 * EPSILON
 
 
@@ -69,7 +71,21 @@ class CheckLoss:
 
     def minimise(self, tau: float, near: Vertex | None = None) -> Vertex:
         """The vertex for `tau`. A solution of a similar problem on these rows shortens the way."""
-        return self._descend(tau * (1 - _LEAN), 0.0, near, self.large)
+        start = self._from_inside(tau, near) if self.width >= _WIDE else None
+        return self._descend(tau * (1 - _LEAN), 0.0, start or near, self.large and not start)
+
+    def _from_inside(self, tau: float, near: Vertex | None) -> Vertex | None:
+        """A vertex within a few pivots of the minimum, if an interior point shows one."""
+        x, y = self.x, self.y
+        residuals = y - x @ (y @ x) if near is None else near.residuals
+        # It leans further than the simplex does, so that it too can tell the lowest of equals.
+        residuals = interior_residuals(x, residuals, self.halves, tau * (1 - 1e-6))
+        basis = nearest_basis(x, residuals)
+        if basis is None:
+            return None
+        coef = lapack.dgesv(dense(x[basis]), y[basis])[2]
+        residuals = self._residuals(basis, coef)
+        return Vertex(basis, coef, residuals, np.copysign(self.halves, residuals))
 
     def unpack(self, packed: Packed) -> Vertex:
         basis, coef, above = packed
@@ -90,6 +106,8 @@ class CheckLoss:
         level = self.halves[vertex.basis] - abs(duals) <= slack
         if not level.any():
             return True
+        if np.count_nonzero(abs(vertex.residuals) <= self.rounding(vertex)) == self.width:
+            return False
         # Tied rows may block every level edge, so tilt those edges and see if the plane moves.
         tilt = (10 * level * np.copysign(slack, duals)) @ self.x[vertex.basis]
         other = self._descend(tau, tilt, vertex, False)
