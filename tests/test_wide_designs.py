@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize, sparse
 
 import statreg as sr
 from statreg.numerics.arrays import norms
@@ -64,6 +65,33 @@ def test_least_squares_equals_a_dense_qr(terms, weights):
     assert_allclose((fit.coef() - inverse @ effects) / errors, 0, atol=tolerance)
     assert_allclose(fit.tidy().std_error, errors, rtol=tolerance)
     assert_allclose(fit.hatvalues(), (q * q).sum(axis=1), rtol=tolerance)
+
+
+@pytest.mark.parametrize("terms", ["x + h + g + z", "h * x + g"])
+def test_sandwiches_equal_their_definitions(terms):
+    data = panel()
+    fit = sr.lm(f"y ~ {terms}", data)
+    x = sr.model_matrix(f"~ {terms}", data).to_numpy()
+    pulls = np.linalg.pinv(x).T
+    scores = pulls * fit.residuals().to_numpy()[:, None]
+    inflated = scores / (1 - (pulls * x).sum(axis=1, keepdims=True))
+    assert_allclose(fit.vcov("HC3"), inflated.T @ inflated, atol=1e-12)
+    for cluster in ("g", "count"):
+        sums = pd.DataFrame(scores).groupby(data[cluster], observed=True).sum().to_numpy()
+        expected = sums.T @ sums * len(sums) / (len(sums) - 1)
+        assert_allclose(fit.vcov("HC0", cluster=cluster), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("response", ["y", "count"])
+@pytest.mark.parametrize(("n", "tau"), [(900, 0.5), (900, 0.2), (3000, 0.5)])
+def test_a_wide_quantile_fit_reaches_the_linear_programmes_minimum(response, n, tau):
+    data = panel(n, 110, 5)
+    x = sparse.csr_array(sr.model_matrix("~ x + g + h", data).to_numpy())
+    dual = optimize.linprog(
+        -data[response], A_eq=x.T, b_eq=np.zeros(x.shape[1]), bounds=(tau - 1, tau)
+    )
+    fit = sr.rq(f"{response} ~ x + g + h", data, tau=tau)
+    assert fit.deviance() == pytest.approx(-dual.fun, rel=1e-10)
 
 
 def test_an_interaction_has_its_columns_in_order():

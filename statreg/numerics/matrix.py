@@ -1,7 +1,8 @@
 """A block of rows of a design matrix, in which one wide factor may stay as codes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -176,6 +177,20 @@ class Matrix:
     def _times_dense(self, vector: Array) -> Array:
         product: Array = vector @ self.dense
         return product
+
+    def add_by_group(self, totals: Array, groups: Array, factors: Array) -> None:
+        """Add each row, times its factor, to its group's row of `totals`."""
+        columns, starts = np.arange(totals.shape[1]), groups * totals.shape[1]
+        if self.indicators is not None:
+            start, width, _ = self.indicators
+            columns, own = np.delete(columns, self.indicators.columns), self.codes < width
+            np.add.at(totals.ravel(), starts + start + self.codes * own, factors * own)
+        for places, values in self._by_column():
+            np.add.at(totals.ravel(), starts + columns[places], factors * values)
+
+    def _by_column(self) -> Iterable[tuple[Any, Array]]:
+        """Values for every row, and the dense column, or each row's column, that they are in."""
+        return enumerate(self.dense.T)
 
     def squared_lengths(self, norms: RowNorms) -> Array:
         """What `norms` gives for these rows."""

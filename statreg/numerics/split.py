@@ -1,7 +1,8 @@
 """A block of a design in which further wide terms stay as one entry for each row."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +71,9 @@ class Split(Matrix):
         for places, values in self.entries:
             product += np.bincount(places, values * vector, self.width)
         return product
+
+    def _by_column(self) -> Iterable[tuple[Any, Array]]:
+        return [*zip(self.places, self.narrow.dense.T, strict=False), *self.entries]
 
     def cross_products(self, y: Array | float, weights: Array | None) -> CrossProducts:
         size = self.width + 1
