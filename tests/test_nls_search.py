@@ -87,6 +87,12 @@ def test_rounding_errors_near_a_removable_singularity_are_not_fitted():
         close(fit.deviance(), 2 * best.cost, 1e-7)
 
 
+def test_uneven_rows_show_a_wave_that_even_ones_would_alias():
+    x = np.random.default_rng(0).uniform(0, 700, 40)
+    data = {"x": x, "y": 5 + 2 * np.cos(2 * np.pi * (x - 4) / 24)}
+    close(sr.nls("y ~ nl(m + a*cos(2*pi*(x - p)/t))", data).coef(), [5, 2, 4, 24])
+
+
 def squares(columns, y):
     x = np.column_stack(columns).astype(float)
     return float(np.sum((y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) ** 2))

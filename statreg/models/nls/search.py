@@ -55,7 +55,7 @@ def candidates(
     widest = widest_bounds(curve, bounds)
     near = np.array([given.get(name, np.nan) for name in parameters])
     search = _Search(curve, rows, widest, dict(given) if trusted else {})
-    found = search.finalists(near) if search.run() else []
+    found = _with_faster_waves(search).finalists(near) if search.run() else []
     if not curve.levels:
         return found
     pooled = np.array([one.coef for one in found]).reshape(-1, len(parameters)).T
@@ -78,7 +78,9 @@ def identifiable(curve: Curve, rows: Rows) -> bool:
 class _Search:
     """The optima found so far on a sample of the rows, with all groups pooled."""
 
-    def __init__(self, curve: Curve, rows: Rows, bounds: Array, given: dict[str, float]) -> None:
+    def __init__(
+        self, curve: Curve, rows: Rows, bounds: Array, given: dict[str, float], speed: int = 1
+    ) -> None:
         self.curve, self.rows, self.bounds, self.given = curve, rows, bounds, given
         function = curve.function
         self.width = len(function.parameters) - len(function.linear)
@@ -90,7 +92,7 @@ class _Search:
         self.theta, self.rss = np.empty((len(bounds), 0)), np.empty(0)
         distinct = max((len(np.unique(one)) for one in self.panel.inputs), default=1)
         visible = rows.n if distinct > 0.8 * sample.n else distinct
-        self.turns = min(max(visible / 2, 1), _MOST_TURNS)
+        self.turns = min(max(speed * visible / 2, 1), _MOST_TURNS)
         self.count = min(300 + 300 * self.width, 2000)
         if self.anatomy.angles:
             self.count = max(self.count, int(8 * self.turns))
@@ -239,6 +241,21 @@ class _Search:
                     column = self.swarm.score(column[:, None], np.zeros(1, dtype=int))[0][:, 0]
             found.append(Candidate(column, one, pole, one <= limit))
         return sorted(found, key=lambda one: (not one.plausible, one.has_pole))
+
+
+def _with_faster_waves(search: _Search) -> _Search:
+    """Unevenly spaced rows can show more cycles than half their number, given clear evidence."""
+    panel, df = search.panel, search.panel.y.shape[1] - len(search.bounds)
+    if not search.anatomy.angles or search.turns >= _MOST_TURNS:
+        return search
+    gaps = (np.diff(np.unique(one)) for one in panel.inputs)
+    uneven = any(len(one) > 2 and np.quantile(one, 0.25) < 0.6 * one.mean() for one in gaps)
+    total = np.sum(((panel.y - panel.y.mean()) * panel.roots) ** 2)
+    if not uneven or search.rss[0] < 0.05 * total:
+        return search
+    faster = _Search(search.curve, search.rows, search.bounds, search.given, speed=8)
+    clear = as_good(df, len(search.bounds)) ** 2
+    return faster if faster.run() and faster.rss[0] * clear < search.rss[0] else search
 
 
 def _pooled(theta: Array) -> Array:
