@@ -133,7 +133,7 @@ def test_later_edits_do_not_reach_the_fit(data):
         (lambda d: sr.lm("y ~ x", pd.concat([d, d.x], axis=1)), "more than one column"),
         (lambda d: sr.lm("y ~ g", d, contrasts={"h": "sum"}), "not a factor"),
         (lambda d: sr.lm("y ~ x", d, "x"), r"It is lm\(formula, data, weights="),
-        (lambda d: sr.lm("y ~ x", d, offset="x"), "in the formula"),
+        (lambda d: sr.rq("y ~ x", d, offset="x"), "in the formula"),
         (lambda d: sr.lm("y ~ x + Error(g)", d), "lmer"),
         (lambda d: sr.lm(d, "y ~ x"), "comes first"),
         (lambda d: sr.lm("y ~ x", "file.csv"), "read_table"),

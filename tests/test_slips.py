@@ -97,3 +97,26 @@ def test_rounding_gives_a_saturated_fit_no_finite_likelihood():
 def test_the_message_gives_the_cure(formula, options, advice):
     with pytest.raises(sr.StatregError, match=advice):
         sr.estimate(formula, MTCARS, **options)
+
+
+def test_latex_spells_out_the_symbols_of_units():
+    level = "CO₂ mg⋅L⁻¹ ≠ \u2212∞"
+    latex = sr.lm("y ~ g", {"y": [1, 2, 3, 5], "g": ["a", level] * 2}).summary().to_latex()
+    assert latex.isascii()
+    assert r"CO${}_2$ mg$\cdot$L${}^-$${}^1$ $\neq$ $-$$\infty$" in latex
+
+
+def test_a_wide_latex_table_is_set_in_panels():
+    fit = sr.rq("dist ~ speed", CARS, tau=np.arange(1, 10) / 10)
+    rows = [line for line in fit.to_latex().splitlines() if line.startswith(" speed")]
+    assert len(rows) == 2
+    assert sum(line.count("&") for line in rows) == 9
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ wt", "mpg ~ wt  # a comment"])
+def test_lm_takes_an_offset_as_a_keyword(formula):
+    fit, shifted = sr.lm(formula, MTCARS, offset="hp/50"), sr.lm("mpg - hp/50 ~ wt", MTCARS)
+    np.testing.assert_allclose(fit.coef(), shifted.coef())
+    np.testing.assert_allclose(fit.predict(MTCARS), shifted.fitted() + MTCARS.hp / 50)
+    with pytest.raises(sr.StatregError, match="an offset already"):
+        fit.update(offset="hp/60")

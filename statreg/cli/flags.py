@@ -61,7 +61,7 @@ MODEL_FLAGS = (
     Flag("family", str, "NAME", "glm: binomial, poisson, gamma, beta, tweedie, ..."),
     Flag("link", str, "NAME", "glm: logit, log, identity, ..."),
     Flag("power", scalar, "P", "glm: the Tweedie power"),
-    Flag("offset", str, "EXPR", "glm: an offset, such as 'log(years)'"),
+    Flag("offset", str, "EXPR", "lm, glm: an offset, such as 'log(years)'"),
     Flag("theta", scalar, "T", "glm: the negative binomial's theta"),
     Flag("dispersion", str, "FORMULA", "glm: a model of the spread, such as '~ z'"),
     Flag("method", str, "NAME", "glm: ml, firth or hidden; multinom: auto, ml or hidden"),

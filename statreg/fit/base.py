@@ -124,6 +124,11 @@ class Fit(Reported):
             terms = update_terms(terms, formula)
             for caution in terms.cautions:
                 warn(caution)
+        if "offset" in options and terms.offsets:
+            raise StatregError(
+                "The formula has an offset already. Change it there, as in "
+                f"'. ~ . - offset({terms.offsets[0].text}) + offset(...)'."
+            )
         options = self.inherited_options(terms) | options
         for name in ("weights", "subset") if data is not None else ():
             old = self.request.options.get(name)

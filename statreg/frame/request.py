@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import DataError, StatregError, warn
+from statreg.formula.parser import parse
 from statreg.formula.terms import Terms, read_terms, sides
 from statreg.formula.tree import Name
 from statreg.frame.table import PartitionedTable, Table, as_table
@@ -69,6 +70,18 @@ def open_request(model: Callable[..., Any], formula: str, data: Any, **options: 
         else:
             options[name] = _frozen(value)
     return Request(model, formula, terms, table, options)
+
+
+def with_offset(formula: str, offset: Any) -> str:
+    """An offset is a term like any other, so that predictions for new rows have theirs too."""
+    if not isinstance(offset, str):
+        raise StatregError(
+            "offset= is an expression in the data's columns, such as 'log(n)', so that new rows "
+            "can have an offset too. Put the values in a column, and name it."
+        )
+    sides(formula)
+    written = parse(formula).text if "#" in formula else formula  # A comment would swallow it.
+    return f"{written} + offset({parse(offset).text})"
 
 
 def expression_for(text: str, table: Table) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from statreg.errors import StatregError, check_choice, public
 from statreg.fit.least_squares import LeastSquares
 from statreg.frame.recipe import model_rows
-from statreg.frame.request import open_request
+from statreg.frame.request import open_request, with_offset
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates
 from statreg.models.base import Model, check_plain
@@ -29,6 +29,7 @@ def lm(
     *,
     weights: Any = None,
     subset: Any = None,
+    offset: str | None = None,
     contrasts: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> "LinearFit":
@@ -36,11 +37,14 @@ def lm(
 
     `weights` are precisions: a row's variance is sigma^2 over its weight. They and `subset` are
     arrays or expressions. `contrasts` is a name such as "contr.sum", or a dict by factor of
-    names or matrices. `env` holds your own constants and functions.
+    names or matrices. `env` holds your own constants and functions. `offset="z"` adds
+    `offset(z)` to the formula.
 
     >>> sr.lm("dist ~ speed", sr.dataset("cars")).coef().round(3).to_dict()
     {'(Intercept)': -17.579, 'speed': 3.932}
     """
+    if offset is not None:
+        formula = with_offset(formula, offset)
     request = open_request(
         lm, formula, data, weights=weights, subset=subset, contrasts=contrasts, env=env
     )

@@ -76,11 +76,39 @@ for _name in _GREEK.split():
     _case = "SMALL" if _name.islower() else "CAPITAL"
     _letter = unicodedata.lookup(f"GREEK {_case} LETTER {_name.upper().replace('LAMBDA', 'LAMDA')}")
     _LATEX[_letter] = f"$\\{_name}$"
+# pdfLaTeX stops at a character that it does not know, and these turn up in names and units.
+_MATH = {
+    "\u2212": "-", "\u2032": "'", "≠": r"\neq", "≈": r"\approx", "∞": r"\infty", "√": r"\surd",
+    "\u2206": r"\Delta", "\u2126": r"\Omega", "\u22c5": r"\cdot",
+    "\u207a": "{}^+", "\u207b": "{}^-",
+    **{mark: f"{{}}^{digit}" for digit, mark in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{mark: f"{{}}_{digit}" for digit, mark in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+}  # fmt: skip
+_LATEX |= {mark: f"${code}$" for mark, code in _MATH.items()}
 _LATEX_TABLE = str.maketrans(_LATEX)
+_LATEX_WIDTH = 76  # In digits, which an article's line and its margin have room for.
 
 
 def _latex_escape(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX_TABLE))
+
+
+def _latex_table(columns: Grid) -> str:
+    """Columns that would run off the page go to another panel, which repeats the labels."""
+
+    def width(panel: Grid) -> int:
+        printed = ((re.sub(r"\\[a-zA-Z]+{}|[{}$\\]", "", t) for t in texts) for texts, _ in panel)
+        return sum(max(map(len, texts)) + 2 for texts in printed)
+
+    labels = columns[: int(len(columns) > 1 and not columns[0][0][0])]
+    panels: list[Grid] = [[]]
+    for column in columns[len(labels) :]:
+        stars = not column[0][0]
+        if panels[-1] and not stars and width([*labels, *panels[-1], column]) > _LATEX_WIDTH:
+            panels.append([])
+        panels[-1].append(column)
+    tables = (_tabulated([*labels, *panel], "latex_raw") for panel in panels)
+    return "\n\n".join("\\smallskip\\noindent\n" + table for table in tables)
 
 
 def _html_table(columns: Grid) -> str:
@@ -108,7 +136,7 @@ MARKDOWN = Markup(
     "### %s", "**%s**", "  \n", "%s", "- %s", "%s", "\n\n", "%s",
 )  # fmt: skip
 LATEX = Markup(
-    _latex_escape, lambda columns: "\\smallskip\\noindent\n" + _tabulated(columns, "latex_raw"),
+    _latex_escape, _latex_table,
     r"\subsection*{%s}", r"\subsubsection*{%s}", "\\\\\n", r"\smallskip\noindent %s", r"\item %s",
     "\\begin{itemize}\n%s\n\\end{itemize}", "\n\n", "%s",
 )  # fmt: skip

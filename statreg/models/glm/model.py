@@ -12,13 +12,12 @@ from statreg.families.links import Link
 from statreg.families.proportions import Proportion
 from statreg.families.tweedie import Tweedie
 from statreg.formula.mean import read_mean
-from statreg.formula.parser import parse
 from statreg.formula.terms import Terms, read_terms, sides
 from statreg.formula.tree import Node
 from statreg.frame.curve import Curve, curve_variables
 from statreg.frame.design import Role, factor_text
 from statreg.frame.recipe import model_rows
-from statreg.frame.request import Request, open_request
+from statreg.frame.request import Request, open_request, with_offset
 from statreg.frame.rows import design_of
 from statreg.models.base import check_plain
 from statreg.models.glm.estimate import Specification, estimate
@@ -65,7 +64,7 @@ def glm(
     {'(Intercept)': 0.622, 'lwt': -0.013, 'smoke': 0.677}
     """
     if offset is not None:
-        formula = _with_offset(formula, offset)
+        formula = with_offset(formula, offset)
     request = open_request(
         glm, formula, data, family=family, link=link, power=power, theta=theta,
         dispersion=dispersion, method=method, start=start, weights=weights, subset=subset,
@@ -111,17 +110,6 @@ def glm(
 def _read_start(request: Request, curve: Curve) -> Array:
     given = by_name("start", request.options["start"])
     return start_vector(by_coefficient("start", given, curve, (), request.table), curve, None)
-
-
-def _with_offset(formula: str, offset: Any) -> str:
-    """An offset is a term like any other, so that predictions for new rows have theirs too."""
-    if not isinstance(offset, str):
-        raise StatregError(
-            "offset= is an expression in the data's columns, such as 'log(n)', so that new rows "
-            "can have an offset too. Put the values in a column, and name it."
-        )
-    sides(formula)
-    return f"{formula} + offset({parse(offset).text})"
 
 
 def _check_method(method: str, family: Family, link: Link, terms: Terms) -> None:
