@@ -55,21 +55,6 @@ class _Hold:
         return math.exp(min((run.value - self.best.value) / held.rows.n, 600)), run.coef
 
 
-class _Connected(Profile):
-    """A profile that does not leap over zero, where a curve's fit is often at its very worst."""
-
-    def limit(self, place: int, side: int, level: float) -> float:
-        estimate = self.coef[place]
-        if side * estimate < 0 and abs(estimate) < 20 * norms(self.root[place], axis=0):
-            bounds = np.tile([-np.inf, np.inf], (len(self.coef), 1))
-            bounds = bounds if self.bounds is None else self.bounds.copy()
-            edge = bounds[place, int(side > 0)] = np.clip(1e-6 * estimate, *bounds[place])
-            found = Profile.limit(replace(self, bounds=bounds), place, side, level)
-            if abs(found - edge) > 1e-12 * abs(estimate):
-                return found
-        return super().limit(place, side, level)
-
-
 def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: int) -> Profile:
     least = run.value
     if problem.variance is not None:
@@ -77,9 +62,7 @@ def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: i
     elif least <= 1e-26 * problem.squares[0] and df:
         dispersion = 0.0
     bounds = None if problem.bounds is None else problem.limits(len(run.coef))
-    return _Connected(
-        _Hold(problem, run), run.coef, np.asarray(root), least, dispersion, df, bounds
-    )
+    return Profile(_Hold(problem, run), run.coef, np.asarray(root), least, dispersion, df, bounds)
 
 
 def profile_intervals(whole: Profile, count: int, level: float) -> Array:
