@@ -120,3 +120,10 @@ def test_lm_takes_an_offset_as_a_keyword(formula):
     np.testing.assert_allclose(fit.predict(MTCARS), shifted.fitted() + MTCARS.hp / 50)
     with pytest.raises(sr.StatregError, match="an offset already"):
         fit.update(offset="hp/60")
+
+
+@pytest.mark.parametrize("special", ["offset(qsec)", "(1 | cyl)"])
+def test_crossing_a_whole_formula_leaves_offsets_and_random_terms_alone(special):
+    fit = sr.estimate(f"mpg ~ wt + drat + {special}", MTCARS)
+    assert fit.update("~ .^2").formula == f"mpg ~ wt + drat + wt:drat + {special}"
+    assert fit.update("~ . * am").formula == f"mpg ~ wt + drat + am + wt:am + drat:am + {special}"

@@ -102,7 +102,7 @@ def update_terms(old: Terms, formula: str) -> Terms:
         response = None
     inside_nl = old.mean is not None and is_call(right, "nl")
     previous = old.mean if inside_nl and old.mean is not None else parse(old.right_side)
-    new = _expand(response, substitute(right, {".": previous}), ())
+    new = _expand(response, substitute(right, {".": previous}), (), updating=True)
     labels = [variable.text for variable in old.variables]
     idle = [
         f"{one.text} is not in the model, so it cannot be removed."
@@ -122,7 +122,9 @@ def _subtracted(right: Node) -> list[Node]:
     return found
 
 
-def _expand(response: Node | None, right: Node, columns: tuple[str, ...]) -> Terms:
+def _expand(
+    response: Node | None, right: Node, columns: tuple[str, ...], updating: bool = False
+) -> Terms:
     if is_call(right, "nl"):
         if len(right.args) != 1:
             raise FormulaError("nl() takes one expression, as in y ~ nl(a*x/(v + x)).")
@@ -137,6 +139,8 @@ def _expand(response: Node | None, right: Node, columns: tuple[str, ...]) -> Ter
         special = next((one for one in term if is_call(one, "offset", "|", "||")), None)
         if isinstance(special, Call):
             if len(term) > 1:
+                if updating and algebra.bits[special] in masks:
+                    continue  # .^2 crosses the ordinary terms, and keeps the others as they are.
                 raise FormulaError(f"{special.text} cannot be part of an interaction.")
             if special.function != "offset":
                 random.append(special)
