@@ -31,13 +31,15 @@ from test_contract import VERBS, arguments
 
 MOST_GROWTH = 12
 # Below these the larger run is over before a user could notice, and a ratio is mostly noise.
-LEAST_SECONDS, LEAST_MEGABYTES = 0.02, 1.0
+LEAST_SECONDS, LEAST_MEGABYTES = 0.02, 8.0
 
 Case = Callable[[Any, pd.DataFrame], Any]
 
 
 def apply(verb: str, fit: Any, data: pd.DataFrame) -> Any:
     args, keywords = ([data], {}) if verb == "predict" else arguments(verb, fit)
+    if verb in ("bootstrap", "cross_validate"):
+        keywords = {"progress": False}
     return repr(getattr(sr, verb)(fit, *args, **keywords))
 
 

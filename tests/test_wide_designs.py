@@ -171,6 +171,15 @@ def test_a_bordered_factor_and_its_inverse(start, after):
     assert cholesky(rows.T @ rows - 3 * np.eye(count + width))[1]
 
 
+def test_influence_is_flagged_when_some_coefficients_are_infinite():
+    with pytest.warns(sr.StatregWarning):
+        fit = sr.glm("am ~ hp + factor(gear)", sr.dataset("mtcars"), family="binomial")
+    table = fit.influence_measures()
+    assert table.columns[:-5].tolist() == ["dfb_hp"]
+    assert table.influential[table.dfb_hp.abs() > 1].all()
+    assert table.influential[table.hat > 3 * 2 / 32].all()
+
+
 def test_long_norms_neither_overflow_nor_underflow():
     sizes = np.array([0, 1e-300, 1e-160, 1, 1e160, 1e300])
     with np.errstate(all="ignore"):

@@ -31,6 +31,8 @@ def _design_triangle(rows: Rows, *designs: Design) -> Array:
     def piece(block: Block) -> Piece:
         if len(designs) == 1:
             return Piece(block.matrix(designs[0]), 0.0)
+        if len(designs) == 1:
+            return Piece(block.matrix(designs[0]), 0.0)
         return Piece(Matrix.of(np.hstack([block.matrix(one).full() for one in designs])), 0.0)
 
     return triangle(rows, piece, response=False).r

@@ -90,9 +90,7 @@ class Estimates:
         x = x if isinstance(x, Matrix) else Matrix.of(x)
         if self.null_space is None:
             return np.ones(len(x.dense), dtype=bool)
-        sizes = x.absolute().times(np.abs(self.null_space))
-        leak = np.abs(x.times(self.null_space)) > 1e-7 * sizes
-        return np.asarray(~leak.any(axis=1))
+        return x.clear_of(self.null_space)
 
     def combine(self, combinations: Array) -> tuple[Array, Array]:
         """The estimate and standard error of each row's combination; NaN if not estimable."""

@@ -156,5 +156,6 @@ def is_influential(measures: Array, rank: int, df_residual: float) -> Array:
     """R's cut-offs, on the columns DFBETAS..., DFFITS, COVRATIO, Cook's distance, leverage."""
     share = rank / np.float64(df_residual)
     median = special.fdtri(rank, df_residual, 0.5)
-    limits = [1] * rank + [3 * share**0.5, 1 + 3 * share, median, 3 * rank / (rank + df_residual)]
+    limits = [1.0] * (measures.shape[1] - 4)  # A coefficient may be infinite, and have no column.
+    limits += [3 * share**0.5, 1 + 3 * share, median, 3 * rank / (rank + df_residual)]
     return np.asarray((np.abs(measures) > limits).any(axis=1) | (measures[:, -3] < 1 - 3 * share))

@@ -147,6 +147,11 @@ class Matrix:
         codes = _NO_CODES if self.indicators is None else self.codes
         return Matrix(np.abs(self.buffer), self.indicators, codes)
 
+    def clear_of(self, directions: Array) -> Array:
+        """Which rows have no part, beyond rounding, in any of the directions."""
+        sizes = self.absolute().times(np.abs(directions))
+        return np.asarray(~(np.abs(self.times(directions)) > 1e-7 * sizes).any(axis=1))
+
     def full(self) -> Array:
         """Every column, as a plain array."""
         if self.indicators is None:

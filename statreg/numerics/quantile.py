@@ -16,12 +16,12 @@ from scipy.linalg import blas, lapack
 from statreg.errors import FitError
 from statreg.numerics.arrays import EPSILON, Array, scattered
 from statreg.numerics.interior import interior_residuals, nearest_basis
-from statreg.numerics.simplex import VACANT, Simplex, basis_inverse, dense
+from statreg.numerics.simplex import VACANT, Simplex, basis_inverse, dense, solve_rows
 
 # Aiming this share below tau picks, among equally good planes, the lowest on average.
 _LEAN = 1e-10
 _JITTER = 1e-8
-_WIDE = 100
+_WIDE = 80
 _ROUNDING = 8 * EPSILON
 
 
@@ -56,6 +56,9 @@ class CheckLoss:
         self.n, self.width = x.shape
         self.nearest = 400 + 20 * self.width
         self.large = self.n > 3 * self.nearest
+        # With many more rows than this, leaving most of them out gains more than an interior point.
+        most = self.width * (120 if isinstance(x, np.ndarray) else self.width)
+        self.wide = self.width >= _WIDE and self.n < most
         self._weigh(weights)
 
     def _weigh(self, weights: Array | None) -> None:
@@ -71,7 +74,7 @@ class CheckLoss:
 
     def minimise(self, tau: float, near: Vertex | None = None) -> Vertex:
         """The vertex for `tau`. A solution of a similar problem on these rows shortens the way."""
-        start = self._from_inside(tau, near) if self.width >= _WIDE else None
+        start = self._from_inside(tau, near) if self.wide else None
         return self._descend(tau * (1 - _LEAN), 0.0, start or near, self.large and not start)
 
     def _from_inside(self, tau: float, near: Vertex | None) -> Vertex | None:
@@ -83,7 +86,7 @@ class CheckLoss:
         basis = nearest_basis(x, residuals)
         if basis is None:
             return None
-        coef = lapack.dgesv(dense(x[basis]), y[basis])[2]
+        coef = solve_rows(x[basis], y[basis])
         residuals = self._residuals(basis, coef)
         return Vertex(basis, coef, residuals, np.copysign(self.halves, residuals))
 
@@ -148,7 +151,7 @@ class CheckLoss:
             elif basis[0] != VACANT:
                 jittered[basis] = 0.0
             sides = self._pivot(jittered, pull, basis)
-            coef = lapack.dgesv(dense(x[basis]), y[basis])[2]
+            coef = solve_rows(x[basis], y[basis])
             residuals = self._residuals(basis, coef)
             vertex = Vertex(basis, coef, residuals, sides)
             wrong = (sides * residuals < 0).nonzero()[0]

@@ -4,6 +4,7 @@ A vertex is a plane through as many rows, its basis, as there are columns. Each 
 them and follows that edge to its lowest point, past any number of other vertices.
 """
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,28 @@ def dense(x: Any) -> Array:
     return found
 
 
+def solve_rows(rows: Any, right: Array) -> Array:
+    """Solve with a square array, dense or sparse."""
+    if not isinstance(rows, np.ndarray):
+        from scipy.sparse.linalg import splu
+
+        with contextlib.suppress(RuntimeError):  # Singular, which the callers' own checks find.
+            return np.asarray(splu(rows.tocsc()).solve(right))
+    solution: Array = lapack.dgesv(dense(rows), right)[2]
+    return solution
+
+
 def basis_inverse(x: Any, basis: Array) -> Array:
     """The inverse of the basis rows. Column j is the edge that frees the j-th of them."""
-    rows = dense(x[basis])
+    rows = x[basis]
     if VACANT in basis.tolist():
-        places = (basis == VACANT).nonzero()[0]
+        rows, places = dense(rows), (basis == VACANT).nonzero()[0]
         rows[places] = 0.0
         rows[places, places] = 1.0
-    inverse: Array = lapack.dgetri(*lapack.dgetrf(rows)[:2])[0]
+    if not isinstance(rows, np.ndarray):
+        return solve_rows(rows, np.eye(len(basis), order="F"))
+    factors = lapack.dgetrf(rows)[:2]
+    inverse: Array = lapack.dgetri(*factors, 64 * len(basis))[0]  # Room to work in blocks.
     return inverse
 
 
@@ -77,7 +92,7 @@ class Simplex:
                 place = vacant.pop(int(abs(duals[vacant]).argmax()))
                 length = blas.dnrm2(inverse[:, place])
             else:
-                lengths = np.sqrt(np.add.reduce(inverse * inverse))
+                lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
                 descents = (abs(duals) - bounds) / lengths
                 place = int(descents.argmax())
                 if not descents.item(place) > self.flat:

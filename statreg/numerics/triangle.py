@@ -15,7 +15,9 @@ from statreg.numerics.matrix import CrossProducts, Matrix
 T = TypeVar("T")
 
 # Cross-products lose a factor of the variance inflation in accuracy. These limits keep about
-# 13 digits in the coefficients and 11 in the residual sum of squares.
+# 13 digits in the coefficients and 11 in the residual sum of squares. Wide designs may
+# lose two or three more: a slope per level inflates by the number of levels, with no real
+# collinearity, and reflections would have to expand it.
 _MOST_INFLATION = 1e3
 _MOST_RESPONSE_INFLATION = 1e5
 
@@ -91,7 +93,7 @@ def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
     inflation = map(operator.mul, np.einsum("ij,ij->i", left, left).tolist(), sizes)
     accurate = (
         1e-280 < min(sizes) <= sum(sizes) < 1e280
-        and max(inflation) < _MOST_INFLATION
+        and max(inflation) < _MOST_INFLATION * max(1, len(sizes) / 10)
         and sizes[-1] < _MOST_RESPONSE_INFLATION * r.item(-1, -1) ** 2
     )
     return (r, inverse) if accurate else None

@@ -145,7 +145,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
             unknown &= self.random_terms[place].codes(block) < 0
         df = np.full(block.n, float(self.df_residual()))
         if unknown.any():
-            own = self.working.df_of(block.matrix().full()[unknown])
+            own = self.working.df_of(block.matrix().take(unknown).full())
             df[unknown] = np.nan_to_num(own, nan=self.df_residual())
         return variance, df
 
@@ -160,7 +160,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
     def predictable(self, block: Block) -> Array | None:
         if self.working.null_space is None:
             return None
-        return self.working.estimable(block.matrix().full())
+        return self.working.estimable(block.matrix())
 
     @public
     def predict(

@@ -18,10 +18,11 @@ from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates
 from statreg.models.base import Model
-from statreg.models.rq.covariance import Spread, clear_of, resampled, sandwiches
+from statreg.models.rq.covariance import Spread, resampled, sandwiches
 from statreg.models.rq.problem import Problem, weighted_triangle
 from statreg.numerics.arrays import Array, five_numbers
 from statreg.numerics.least_squares import Solution, solve
+from statreg.numerics.matrix import Matrix
 from statreg.numerics.quantile import Packed
 from statreg.report.document import Line
 
@@ -142,7 +143,7 @@ class Quantiles(Wald, Model):
         for plane, (spread, _, _) in zip(self.planes, self.reviews, strict=True):
             one = replace(self.aliasing, coef=plane.coef, root=spread.root).mapped(design.uncentre)
             if spread.blind.size:
-                seen = clear_of(design.uncentre(np.eye(len(plane.coef))), spread.blind)
+                seen = Matrix.of(design.uncentre(np.eye(len(plane.coef)))).clear_of(spread.blind)
                 one = replace(one, root=np.where(seen[:, None], one.root, np.nan))
             found.append(one)
         return found

@@ -92,15 +92,10 @@ def _local_density(
         skipped = np.setdiff1d(np.arange(len(bread.root)), bread.kept)
         blind = bread.null_space[:, np.isin(skipped, kept)]
         # The rows that only those directions reach tell nothing about the other coefficients.
-        seen = frame.collect(lambda block: clear_of(block.matrix().full(), blind))
+        seen = frame.collect(lambda block: block.matrix().clear_of(blind))
         meat = weighted_triangle(frame, seen * (1.0 if weights is None else weights**2)).r[:, :-1]
     root = bread.root @ (meat @ bread.root).T * (unit / (2 * half))
     return Spread(root, blind, int(np.count_nonzero(gaps < 0)))
-
-
-def clear_of(x: Array, blind: Array) -> Array:
-    """Which rows of `x` have no part in any of the `blind` directions."""
-    return np.asarray((abs(x @ blind) <= 1e-7 * (abs(x) @ abs(blind))).all(axis=1))
 
 
 def _common_density(

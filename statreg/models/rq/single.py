@@ -17,7 +17,6 @@ from statreg.frame.rows import Block
 from statreg.frame.table import headings
 from statreg.inference.estimates import Estimates
 from statreg.models.rq.base import Quantiles
-from statreg.models.rq.covariance import clear_of
 from statreg.numerics.arrays import Array
 from statreg.numerics.matrix import RowNorms
 from statreg.report.document import Column, Section, Table
@@ -57,7 +56,7 @@ class QuantileFit(Quantiles, Regression, Likelihood):
         x, blind = block.matrix(), self.reviews[0].spread.blind
         variances = self._variances(x)
         if blind.size:
-            variances = np.where(clear_of(x.full(), blind), variances, np.nan)
+            variances = np.where(x.clear_of(blind), variances, np.nan)
         return variances, self.df_residual()
 
     def noise_variance(self, block: Block) -> Any:
