@@ -118,6 +118,18 @@ def test_a_new_group_is_an_error_unless_the_population_level_is_asked_for():
         fit.predict(groups, re_form="~(1 | c)")
 
 
+def test_re_form_names_a_term_in_any_order():
+    rows = data().dropna()
+    fit = sr.lmer("y ~ x + (1 | a/c) + (x + z | b)", rows)
+    close(fit.predict(rows, re_form="~(1 | a:c) + (z + x | b) + (1 | a)"), fit.fitted())
+    close(fit.predict(re_form="~(1 | a:c) + (1 | c:a)"), fit.predict(re_form="~(1 | c:a)"))
+
+
+def test_new_rows_without_their_groups_are_told_the_way_out():
+    with pytest.raises(sr.DataError, match="no column 'Subject'.*re_form='~0'"):
+        sr.lmer(SLOPES, data("sleepstudy")).predict({"Days": [1]})
+
+
 def test_a_new_combination_of_known_levels_is_a_new_group():
     rows = data().dropna().query("not (a == 'n' and c == 'p')")
     fit = sr.lmer("y ~ 1 + (1 | a/c)", rows)

@@ -202,3 +202,12 @@ def test_the_far_tail_meets_bonferronis_bound():
 def test_mistakes_are_named(call, message):
     with pytest.raises(sr.StatregError, match=message):
         call(sr.lm("breaks ~ wool * tension", data_of("warpbreaks")))
+
+
+@pytest.mark.parametrize("formula", ["y ~ h/g + a/b", "y ~ h/g/c + a", "y ~ h + g + a*b"])
+@pytest.mark.parametrize("factor", ["h", "a"])
+def test_cell_weights_give_the_observed_means_of_nested_factors(formula, factor):
+    """Residuals sum to zero within each level. R's emmeans fails where two nestings cross."""
+    rows = pd.read_csv(REFERENCE / "unbalanced.csv")
+    means = sr.lm(formula, rows).emmeans(factor, weights="cells")
+    close(means.table.estimate, rows.groupby(factor).y.mean())

@@ -268,6 +268,24 @@ def test_compare_measures_mixed_models_by_maximum_likelihood():
     table = sr.compare(mixed, sr.lm("y ~ x", D))
     close(table.aic[1], mixed.update(reml=False).aic(), 1e-7)
     assert "REML" in table.notes[0]
+    shares = mixed.update(reml=False).glance()[["marginal_r_squared", "conditional_r_squared"]]
+    close(table.loc[1, ["r_squared", "conditional_r_squared"]], shares, 1e-6)
+
+
+def test_compare_prints_no_column_that_is_all_blank():
+    table = sr.compare(sr.rq("y ~ x", D), sr.rq("y ~ x + z", D))
+    assert table.press.isna().all()
+    for text in (table.to_text(), table.to_html(), table.to_markdown(), table.to_latex()):
+        assert "aic" in text and "press" not in text and "squared" not in text
+
+
+@pytest.mark.parametrize(("model", "other"), [(sr.lm, "offset(z)"), (sr.lmer, "(1 | g)")])
+def test_a_scope_crosses_only_the_ordinary_terms(model, other):
+    fit = model(f"y ~ x + c + a + {other}", D)
+    pd.testing.assert_frame_equal(fit.add1("~ .^2"), fit.add1(["x:c", "x:a", "c:a"]))
+    chosen = fit.step("~ .^2", trace=False)
+    close(chosen.loglik(), fit.step("~ (x + c + a)^2", trace=False).loglik())
+    assert other in chosen.formula
 
 
 def test_tests_of_a_hidden_model_say_what_they_are():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statreg.analysis.same_data import common_frames, observed, same_weights
 from statreg.analysis.submodels import likelihood_of
-from statreg.analysis.term_table import TermTable
+from statreg.analysis.term_table import TermTable, columns_section
 from statreg.analysis.term_tests import (
     has_several_taus,
     is_mixed,
@@ -22,7 +22,7 @@ from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
 from statreg.frame.rows import Frame
-from statreg.report.document import Column, Section, Table
+from statreg.report.document import Column, Section, Table, Text
 
 _FIGURES = ("r_squared", "adj_r_squared", "loglik", "aic", "bic", "press")
 _DISCRETE = ("binomial", "poisson", "negative_binomial")
@@ -37,7 +37,11 @@ class Comparison(TermTable):
     std_errors: pd.DataFrame | None = None
 
     def sections(self) -> list[Section]:
-        sections = super().sections()
+        known = {name: one.to_numpy() for name, one in self.items() if one.notna().any()}
+        sections: list[Section] = [
+            Text("", self.heading),
+            columns_section(self.index.tolist(), known),
+        ]
         if self.coefficients is None or self.std_errors is None:
             return sections
         columns = []
@@ -59,12 +63,18 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     labels = _labels(len(fits), names)
     frames = common_frames("compare", fits)
     heading, notes = model_lines(fits, labels), []
+    keys = list(_FIGURES)
     if any(is_mixed(fit) for fit in fits):
-        notes.append("Mixed models are measured by maximum likelihood, not REML.")
+        keys.insert(keys.index("loglik"), "conditional_r_squared")
+        notes.append(
+            "Mixed models are measured by maximum likelihood, not REML. Their R-squared is the "
+            "marginal one, of the fixed effects; the conditional one adds the random effects."
+        )
     measured = [fit.comparable() for fit in fits]
     figures = [fit.figures() for fit in measured]
+    figures = [{"r_squared": one.get("marginal_r_squared", np.nan)} | one for one in figures]
     columns = {"df": np.array([_size(*pair) for pair in zip(measured, figures, strict=True)])}
-    columns |= {key: np.array([one.get(key, np.nan) for one in figures], float) for key in _FIGURES}
+    columns |= {key: np.array([one.get(key, np.nan) for one in figures], float) for key in keys}
 
     def blank(keys: Sequence[str], places: Sequence[int], why: str) -> str:
         for key in keys:

@@ -37,7 +37,8 @@ def scope_terms(fit: Any, scope: Any) -> tuple[Term, ...]:
         raise StatregError(
             f"scope= is a formula such as '~ . + x', a list of terms or a fit, not {scope!r:.60}."
         )
-    found = update_terms(own, scope if "~" in scope else f"~ {scope}")
+    ordinary = replace(own, offsets=(), random=())  # These stay, and .^2 does not cross them.
+    found = update_terms(ordinary, scope if "~" in scope else f"~ {scope}")
     for caution in found.cautions:
         warn(caution)
     special = [*found.random, *found.offsets, *filter(None, [found.mean])]

@@ -17,6 +17,7 @@ _STYLES: dict[str, Style] = {
     **dict.fromkeys(("F", "F value", "LRT", "LR Chisq", "LR stat.", "Chisq"), "statistic"),
     **dict.fromkeys(("AIC", "BIC", "logLik", "deviance", "loglik", "aic", "bic"), "measure"),
     **dict.fromkeys(("r_squared", "adj_r_squared", "weight"), "share"),
+    "conditional_r_squared": "share",
     "scaled dev.": "statistic",
     "delta_aic": "statistic",
 }

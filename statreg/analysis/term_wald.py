@@ -111,7 +111,7 @@ def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
         r, centre = _design_triangle(fit.rows, design), design.centre
     else:
         r, centre = _precision_triangle(estimates), None
-    if type != 2:
+    if type != 2 or (is_mixed(fit) and len(places) == 1):  # As lmerTest takes a lone term.
         return _in_turn(r, design, centre, tuple(places))
     bases = _adjusted_for(fit)
     # A term tested after all the others needs no reordering.

@@ -9,11 +9,13 @@ import numpy as np
 from statreg.errors import DataError, StatregError, listing, suggestion
 from statreg.formula.evaluate import Scope
 from statreg.formula.terms import read_terms
+from statreg.formula.tree import is_call, names_in, walk
 from statreg.formula.values import Factor, as_factor, shown, take
 from statreg.frame.design import Variable
 from statreg.frame.recipe import Recipe
 from statreg.frame.rows import Frame
-from statreg.models.lmer.terms import RandomTerm, expand
+from statreg.frame.table import as_table
+from statreg.models.lmer.terms import Bar, RandomTerm, expand
 
 
 def chosen_terms(re_form: Any, terms: Sequence[RandomTerm]) -> tuple[int, ...]:
@@ -28,13 +30,20 @@ def chosen_terms(re_form: Any, terms: Sequence[RandomTerm]) -> tuple[int, ...]:
             f"them such as '~{terms[0].bar.text}', not {re_form!r:.60}."
         )
     wanted, known = read_terms(re_form), [term.bar.text for term in terms]
-    texts = [*wanted.labels, *(bar.text for bar in expand(wanted.random))]
-    for text in texts:
-        if text not in known:
-            raise StatregError(
-                f"re_form= has {text}, which is not among the random terms: {listing(known)}."
-            )
-    return tuple(map(known.index, texts))
+    places = {_identity(term.bar): place for place, term in enumerate(terms)}
+    bars = expand(wanted.random)
+    if strays := [*wanted.labels, *(bar.text for bar in bars if _identity(bar) not in places)]:
+        raise StatregError(
+            f"re_form= has {strays[0]}, which is not among the random terms: {listing(known)}."
+        )
+    return tuple(dict.fromkeys(places[_identity(bar)] for bar in bars))
+
+
+def _identity(bar: Bar) -> tuple[Any, ...]:
+    """What makes two bars the same, in whatever order their effects and factors are written."""
+    parts = walk(bar.group, lambda node: not is_call(node, ":"))
+    factors = frozenset(node.text for node in parts if not is_call(node, ":"))
+    return bar.effects.intercept, frozenset(map(frozenset, bar.effects.terms)), factors
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,13 @@ class GroupReader:
     def __call__(self, new: Any, response: bool, weights: Any) -> Frame:
         recipe = self.fitted.reader
         assert isinstance(recipe, Recipe)
+        new = as_table(new)
+        for name in (name for term in self.used for name in names_in(term.bar.group)):
+            if name in self.fitted.table and name not in new:
+                raise DataError(
+                    f"The new data have no column {name!r}, which groups the random effects. Add "
+                    "it, or pass re_form='~0' to predict at the population level."
+                )
         nodes = [*recipe.terms.variables]
         nodes += [node for one in (*self.used, *self.spread) for node in one.bar.effects.variables]
         variables = {Variable(node.text, "term"): node for node in nodes}
