@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import DataError, check_memory
-from statreg.formula.values import Basis, Factor, Labelled, Logical, Value, days, labelled_factor
+from statreg.formula.values import (
+    Basis,
+    Factor,
+    Labelled,
+    Logical,
+    Value,
+    days,
+    dictionary_order,
+    labelled_factor,
+)
 from statreg.numerics.arrays import Array
 
 # With copy-on-write a shallow copy is already safe from later edits.
@@ -69,7 +78,8 @@ class Table:
 
     def row_name(self, position: int) -> str:
         """How a message names a row."""
-        return str(self.frame.index[position])
+        name = self.frame.index[position]
+        return f"({', '.join(map(str, name))})" if isinstance(name, tuple) else str(name)
 
     def take(self, positions: Array) -> "Table":
         return Table(self.frame.take(positions))
@@ -125,14 +135,27 @@ def as_table(data: Any) -> Table:
             raise DataError(f"The dict's columns do not make a table: {error}.") from error
     if hasattr(data, "to_pandas") and hasattr(data, "schema"):
         try:
-            return Table(data.to_pandas())
+            return Table(_with_polars_levels(data.to_pandas(), data.schema))
         except ImportError as error:
             raise DataError("Reading a polars table needs pyarrow: install it.") from error
     hint = " To read a file, use sr.read_table(path)." if isinstance(data, str) else ""
+    hint += " For one row, pass data.iloc[[i]]." * isinstance(data, pd.Series)
+    hint += " Call its collect() first." * hasattr(data, "collect_schema")
     raise DataError(
         "The data must be a pandas or Dask frame, a dict of columns, or a polars or Arrow table, "
         f"not a {type(data).__name__}.{hint}"
     )
+
+
+def _with_polars_levels(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
+    """An Enum lists levels without ranking them; a Categorical's come in an accidental order."""
+    for name, kind in schema.items() if isinstance(schema, Mapping) else ():
+        if type(kind).__name__ in ("Enum", "Categorical"):
+            levels = list(frame[name].cat.categories)
+            if type(kind).__name__ == "Categorical":
+                levels.sort(key=dictionary_order)
+            frame[name] = frame[name].cat.set_categories(levels, ordered=False)
+    return frame
 
 
 def headings(names: Sequence[str]) -> "pd.Index[Any]":
@@ -159,6 +182,8 @@ def _convert(series: Any, name: str) -> Value:
     if isinstance(dtype, pd.CategoricalDtype):
         made = labelled_factor(series.array.codes, np.asarray(dtype.categories, dtype=object))
         return Factor(made.codes, made.levels, bool(dtype.ordered))
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return _convert(series.array.__arrow_array__().to_pandas(), name)  # Arrow's categorical.
     kind = dtype.kind
     if kind == "O" and not isinstance(dtype, pd.StringDtype):
         series = _from_objects(series)
