@@ -95,7 +95,7 @@ class LinearFit(LeastSquares, Model):
     def predictable(self, block: Block) -> Array | None:
         if self.working.null_space is None:
             return None
-        return self.working.estimable(block.matrix().full())
+        return self.working.estimable(block.matrix())
 
     def _by_term(self, rows: Rows, with_residuals: bool) -> Any:
         """Each term's part of the fitted value; with an intercept, centred on the fit's rows."""

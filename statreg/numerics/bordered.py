@@ -52,16 +52,18 @@ class Bordered:
         r, start, end = self.r, self.start, self.end
         inverse = np.zeros(r.shape)
         state = np.zeros((start, len(r)))  # The carried rows times the inverse so far.
+        inverse[end:, end:] = last = invert_triangle(r[end:, end:])
+        pulled = r[:end, end:] @ last
         for low, high, carried, mixing in self._panels:
-            own, later = invert_triangle(r[low:high, low:high]), state[: mixing.shape[1], high:end]
+            own, later = invert_triangle(r[low:high, low:high]), state[: mixing.shape[1], high:]
             inverse[low:high, low:high] = own
-            inverse[low:high, high:end] = -own @ mixing[start:] @ later
-            state[:, high:end] = mixing[:start] @ later
-            state[:, low:end] += carried @ inverse[low:high, low:end]
-        first, last = invert_triangle(r[:start, :start]), invert_triangle(r[end:, end:])
-        inverse[:start, :start], inverse[end:, end:] = first, last
-        inverse[:start, start:end] = -first @ state[:, start:end]
-        inverse[:end, end:] = -inverse[:end, :end] @ (r[:end, end:] @ last)
+            inverse[low:high, high:] = -own @ mixing[start:] @ later
+            inverse[low:high, end:] -= own @ pulled[low:high]
+            state[:, high:] = mixing[:start] @ later
+            state[:, low:] += carried @ inverse[low:high, low:]
+        state[:, end:] += pulled[:start]
+        inverse[:start, :start] = first = invert_triangle(r[:start, :start])
+        inverse[:start, start:] = -first @ state[:, start:]
         return inverse
 
 

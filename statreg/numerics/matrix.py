@@ -96,8 +96,13 @@ class RowNorms:
     def products(self, indicators: Indicators | None) -> tuple[Array, Array, Array]:
         """Of L L': the block of the dense columns, theirs by code, and the diagonal by code."""
         if self._products is None:
-            dense, coded = indicators.split(self.root) if indicators else (self.root, self.root[:0])
-            self._products = dense @ dense.T, coded @ dense.T, np.einsum("ij,ij->i", coded, coded)
+            columns = slice(0) if indicators is None else indicators.columns
+            dense, coded = np.delete(self.root, columns, 0), self.root[columns]
+            across, own = (
+                np.pad(coded @ dense.T, ((0, 1), (0, 0))),
+                np.einsum("ij,ij->i", coded, coded),
+            )
+            self._products = dense @ dense.T, across, np.append(own, 0.0)
         return self._products
 
 
