@@ -62,7 +62,7 @@ def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: i
     elif least <= 1e-26 * problem.squares[0] and df:
         dispersion = 0.0
     bounds = None if problem.bounds is None else problem.limits(len(run.coef))
-    return Profile(_Hold(problem, run), run.coef, np.asarray(root), least, dispersion, df, bounds)
+    return Profile(_Hold(problem, run), run.coef, root, least, dispersion, df, bounds, curved=True)
 
 
 def profile_intervals(whole: Profile, count: int, level: float) -> Array:
