@@ -160,3 +160,13 @@ def test_a_derivative_has_no_prediction_interval():
         fit.predict(deriv=1, interval="prediction")
     with pytest.raises(sr.StatregError, match="deriv= must be one of"):
         fit.predict(deriv=3)
+
+
+@pytest.mark.parametrize("bend", [0, 0.1, 0.3, 1, 3])
+@pytest.mark.parametrize(("criterion", "figure"), [("gcv", "gcv"), ("cv", "press")])
+def test_nearly_straight_fits_are_passed_over_only_if_they_cannot_win(bend, criterion, figure):
+    x = np.linspace(-1, 1, 150)
+    data = {"x": x, "y": bend * np.sin(4 * x) + np.random.default_rng(5).normal(0, 0.4, 150)}
+    least = sr.smooth_spline("y ~ x", data, criterion=criterion).glance()[figure]
+    for lam in np.geomspace(1e-4, 1e3, 15):
+        assert least <= sr.smooth_spline("y ~ x", data, lam=lam).glance()[figure] * (1 + 1e-7)

@@ -10,28 +10,34 @@ from statreg.errors import FitError
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
 
-# The upper triangle of the 4 x 4 block that each piece adds to a band matrix.
+# A band is stored column by column, four entries to each and the diagonal last, as LAPACK's upper
+# form has it. These are the places of the 4 x 4 block that each piece adds, and of its upper half.
 _ROW, _COLUMN = np.triu_indices(4)
-_BAND_PLACE = 4 * _ROW + (_COLUMN - _ROW)
-_BLOCK_PLACE = 4 * np.minimum(*np.indices((4, 4))) + np.abs(np.subtract(*np.indices((4, 4))))
-_TWICE_OFF_DIAGONAL = np.array([1.0, 2.0, 2.0, 2.0])
+_PAIRS = np.indices((4, 4))
+_BLOCK_PLACE = 3 * _PAIRS.max(axis=0) + _PAIRS.min(axis=0) + 3
+_BAND_PLACE = _BLOCK_PLACE[_ROW, _COLUMN, None]
+_FOUR = np.arange(4)[:, None]
 _SLAB = 16384
-# In the equation for the inverse's entry `lag` right of the diagonal, the multiplier `step` below
-# the diagonal goes with the unknown that is `offset` places later.
+# In the equation for the inverse's entry `lag` above the diagonal, the multiplier `step` above the
+# diagonal goes with the unknown that is `offset` places earlier.
 _RECURRENCE = np.array(
     [
         [
-            offset == 4 * min(step, lag) + abs(step - lag) - lag
-            for lag in range(4)
-            for offset in range(10)
+            step and offset == 4 * min(step, lag) + abs(step - lag) - lag
+            for lag in (3, 2, 1, 0)
+            for offset in range(9, -1, -1)
         ]
-        for step in (1, 2, 3)
+        for step in (3, 2, 1, 0)
     ],
     dtype=float,
 )
 # Which power of u each entry of a piece's covariance multiplies in the variance.
-_POWER_OF_PAIR = (np.add(*np.indices((4, 4))).ravel() == np.arange(7)[:, None]).astype(float)
+_POWER_OF_PAIR = (_PAIRS.sum(axis=0).ravel() == np.arange(7)[:, None]).astype(float)
 _FALLING = np.array([[math.perm(power, order) for power in range(4)] for order in range(3)], float)
+_VARIANCE_TERMS = [
+    _POWER_OF_PAIR[2 * order :] * np.outer(_FALLING[order], _FALLING[order]).ravel()
+    for order in range(3)
+]
 
 
 class Spline(NamedTuple):
@@ -48,8 +54,7 @@ class Spline(NamedTuple):
     covariances: Array
 
     def _variances(self, derivative: int) -> Array:
-        factors = (_FALLING[derivative, :, None] * _FALLING[derivative]).ravel()
-        found: Array = _POWER_OF_PAIR[2 * derivative :] * factors @ self.covariances.reshape(16, -1)
+        found: Array = _VARIANCE_TERMS[derivative] @ self.covariances.reshape(16, -1)
         return found
 
     def at(self, x: Array, derivative: int = 0, variance: bool = False) -> Array:
@@ -65,16 +70,19 @@ class Spline(NamedTuple):
 
     def along(self, x: Array, variance: bool = True) -> Array:
         """Rows of the curve and perhaps its variance at sorted values, with no search for each."""
-        parts = [np.array([self.origins, self.widths]), self.polynomials]
+        parts = [self.origins[None], self.widths[None], self.polynomials]
         table = np.concatenate([*parts, self._variances(0)] if variance else parts)
-        bounds = np.concatenate(((0,), x.searchsorted(self.knots), (len(x),)))
         found = np.empty((1 + variance, len(x)))
+        bounds = np.empty(len(self.knots) + 2, dtype=np.intp)
         for start in range(0, len(x), _SLAB):
             some = slice(start, start + _SLAB)
-            first, last = bounds.searchsorted(start, "right") - 1, bounds.searchsorted(some.stop)
-            inside = np.minimum(np.maximum(bounds[first : last + 1], start), some.stop)
-            rows = table[:, first : first + len(inside) - 1].repeat(inside[1:] - inside[:-1], 1)
-            u = (x[some] - rows[0]) / rows[1]
+            values = x[some]
+            first, last = (self.knots.searchsorted(values[end], "right") for end in (0, -1))
+            inside = bounds[first : last + 2]
+            inside[0], inside[-1] = 0, len(values)
+            inside[1:-1] = values.searchsorted(self.knots[first:last])
+            rows = table[:, first : last + 1].repeat(inside[1:] - inside[:-1], 1)
+            u = (values - rows[0]) / rows[1]
             found[0, some] = _horner(rows[2:6], u)
             if variance:
                 found[1, some] = _horner(rows[6:], u)
@@ -90,19 +98,23 @@ def _horner(coefficients: Array, u: Array) -> Array:
     return found
 
 
-def _inverse_band(factor: Array) -> Array:
-    """The band of a matrix's inverse, from its Cholesky factor; both have a row per diagonal entry.
+def _pairs(left: Array, right: Array) -> Array:
+    """The products of two sets of four rows that make the upper half of a block."""
+    found: Array = left.take(_ROW, axis=0)
+    found *= right.take(_COLUMN, axis=0)
+    return found
 
-    Each entry of the band is a combination of three later ones, so that together they solve a
+
+def _inverse_band(unit: Array, scales: Array) -> Array:
+    """The band of the inverse of U diag(1 / scales) U', where `unit` has U's band.
+
+    Each entry of the band is a combination of three earlier ones, so that together they solve a
     banded triangular system, and no loop in Python is needed.
     """
-    inverse = 1 / factor[:, 0]
-    system = (factor.T[1:] * inverse).T @ _RECURRENCE
-    right = np.zeros(factor.shape)
-    right[:, 0] = inverse * inverse
-    band: Array = blas.dtbsv(
-        9, system.reshape(-1, 10).T, right.ravel(), lower=1, trans=1, diag=1, overwrite_x=1
-    )
+    right = np.zeros(unit.size)
+    right[3::4] = scales
+    system = (unit @ _RECURRENCE).reshape(-1, 10).T
+    band: Array = blas.dtbsv(9, system, right, trans=1, diag=1, overwrite_x=1)
     return band
 
 
@@ -129,24 +141,26 @@ class Basis:
         starts = places[:-1]
         counts = places[1:] - starts
         counts[-1] += len(x) - places[-1]
-        piece = np.arange(len(starts)).repeat(counts)
-        u = (x - self.knots[piece]) / self.widths[piece + 1]
-        self.design = _horner(self.shapes[..., 1:-1].repeat(counts, axis=2), u)
-        self.columns = piece + np.arange(4)[:, None]
+        pieces, gaps = np.arange(len(starts)), self.widths[1:-1]
+        piece = pieces.repeat(counts)
+        inner = self.shapes[..., 1:-1]
+        self.design = _horner(inner.take(piece, axis=2), (x - self.knots[piece]) / gaps[piece])
+        self.columns = piece + _FOUR
         weighted = self.design * points.mass
         self.right = np.bincount(self.columns.ravel(), (weighted * points.y).ravel(), self.size)
-        band_places = (4 * np.arange(len(starts)) + _BAND_PLACE[:, None]).ravel()
-        blocks = np.add.reduceat(weighted[_ROW] * self.design[_COLUMN], starts, axis=1)
-        self.gram = np.bincount(band_places, blocks.ravel(), 4 * self.size)
-        self.trace = (self.gram.reshape(-1, 4) * _TWICE_OFF_DIAGONAL).ravel()
-        self.gram[0] = self.gram[-4] = 1.0
+        band_places = (4 * pieces + _BAND_PLACE).ravel()
+        blocks = _pairs(weighted, self.design)
+        gram = np.bincount(band_places, np.add.reduceat(blocks, starts, 1).ravel(), 4 * self.size)
+        self.trace = gram + gram
+        self.trace[3::4] = gram[3::4]
+        gram[3] = gram[-1] = 1.0
         # The second derivative is linear: its square integrates from its middle and its slope.
-        slope = self.shapes[3, :, 1:-1]
-        middle = 2 * self.shapes[2, :, 1:-1] + 3 * slope
-        blocks = middle[_ROW] * middle[_COLUMN] + 3 * slope[_ROW] * slope[_COLUMN]
-        gaps = self.widths[1:-1]
-        blocks /= gaps * gaps * gaps
-        self.penalty = np.bincount(band_places, blocks.ravel(), 4 * self.size)
+        scale = 1 / (gaps * np.sqrt(gaps))
+        slope = inner[3] * (3 * scale)
+        middle = inner[2] * (2 * scale) + slope
+        blocks = _pairs(middle, middle) + _pairs(slope / 3, slope)
+        penalty = np.bincount(band_places, blocks.ravel(), 4 * self.size)
+        self._backwards = gram[::-1].copy(), penalty[::-1].copy()
 
     def _lay_pieces(self) -> None:
         """`shapes`, by power, B-spline and piece, from each B-spline's derivatives at the knots."""
@@ -165,9 +179,8 @@ class Basis:
         at_knots[:, 1] = -at_knots[:, 0] - at_knots[:, 2]
         value[1] += 1.0
         for end in (0, -1):
-            at_knots[..., end] -= at_knots[:, end, end, None] * (
-                half_bend[:, end] / half_bend[end, end]
-            )
+            own = at_knots[..., end]
+            own -= own[:, end, None] * (own[2] / own[2, end])
         self.widths = gaps[1:-1]
         shapes = np.zeros((4, 4, len(knots) + 1))
         shapes[:3, :3, 1:-1] = at_knots[..., :-1]
@@ -180,38 +193,51 @@ class Basis:
         self.shapes = shapes
 
     def solve(self, penalties: Array) -> Solutions:
-        """The fits for several penalties, as one block-diagonal system."""
-        normal = (self.gram + penalties[:, None] * self.penalty).reshape(-1, 4).T
-        right = np.concatenate([self.right] * len(penalties))
-        factor, coefficients, failure = lapack.dpbsv(normal, right, lower=1, overwrite_ab=1)
+        """The fits for several penalties, as one block-diagonal system.
+
+        LAPACK factors a lower band twice as fast as an upper one, and substitutes with an upper
+        band up to three times as fast. A lower band read backwards is an upper one, so the
+        equations are factored in reverse order.
+        """
+        gram, penalty = self._backwards
+        normal = penalties[::-1, None] * penalty
+        normal += gram
+        factor, failure = lapack.dpbtrf(normal.reshape(-1, 4).T, lower=1, overwrite_ab=1)
         if failure:
             raise FitError(
                 "The spline's equations are singular to working precision. Look for weights that "
                 "differ by a factor of 1e12 or more, or ask for a smoother curve."
             )
-        count = len(penalties)
-        return Solutions(
-            coefficients.reshape(count, -1), _inverse_band(factor.T).reshape(count, -1)
-        )
+        count, scales = len(penalties), 1 / factor[0, ::-1]
+        unit = scales.repeat(4)
+        unit *= factor.T.ravel()[::-1]
+        unit = unit.reshape(-1, 4)
+        scales *= scales
+        found = blas.dtbsv(3, unit.T, np.concatenate([self.right] * count), diag=1, overwrite_x=1)
+        found *= scales
+        found = blas.dtbsv(3, unit.T, found, trans=1, diag=1, overwrite_x=1)
+        return Solutions(found.reshape(count, -1), _inverse_band(unit, scales).reshape(count, -1))
 
     def edf(self, solutions: Solutions) -> Array:
         """The trace of each smoother matrix."""
-        found: Array = solutions.inverse @ self.trace
+        found: Array = solutions.inverse.dot(self.trace)
         return found
 
     def rss(self, solutions: Solutions) -> Array:
         """Each fit's weighted sum of squares about the points."""
         taken = solutions.coefficients.take(self.columns, axis=1)
-        residuals = np.einsum("lan,an->ln", taken, self.design) - self.points.y
-        found: Array = (residuals * residuals) @ self.points.mass
+        residuals = np.einsum("lan,an->ln", taken, self.design)
+        residuals -= self.points.y
+        residuals *= residuals
+        found: Array = residuals.dot(self.points.mass)
         return found
 
     def spline(self, solutions: Solutions, which: int = 0) -> Spline:
         """One of the fits, piece by piece."""
-        inner = np.arange(len(self.knots) - 1)
-        first = np.concatenate(((0,), inner, inner[-1:]))
-        own = solutions.coefficients[which][first + np.arange(4)[:, None]]
-        inverse = solutions.inverse[which][4 * first + _BLOCK_PLACE[..., None]]
+        first = np.arange(-1, len(self.knots))
+        first[0], first[-1] = 0, first[-2]
+        own = solutions.coefficients[which].take(first + _FOUR)
+        inverse = solutions.inverse[which].take(4 * first + _BLOCK_PLACE[..., None])
         half = np.einsum("pak,abk->pbk", self.shapes, inverse)
         return Spline(
             self.knots,

@@ -8,6 +8,7 @@ at even steps on it. The number of bandwidths in the whole range is the fit's `d
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,16 +23,23 @@ _LEAST_CELLS, _CELLS_PER_BANDWIDTH = 4096, 8
 _STRAIGHT = 0.02  # The detail at which the fit is a line, to about 1e-9.
 _FINEST = 1e15
 _TIED = 1e-7  # In interquartile ranges: values this close share a knot.
-_GRID_STEP, _BATCH = 0.5, 6
+_GRID_STEP, _BATCH, _DEFERRED = 0.5, 6, 4
 _DETAIL_PER_DF = math.sqrt(8)
 _WIDTH, _MOST_BRACKETS = 0.12, 10
 _BIAS_POWER = 4.5
 _BRACKET, _FINE_BRACKET = np.linspace(-1, 1, 5), np.linspace(-1, 1, 101)
-_FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 5) @ np.linalg.inv(np.vander(_BRACKET))
 
-# The score and the degrees of freedom for each penalty.
-Score = Callable[[Basis, Array], tuple[Array, Array]]
+
+class Scores(NamedTuple):
+    """For each penalty: the score, the degrees of freedom and the residual sum of squares."""
+
+    values: list[float]
+    edf: list[float]
+    rss: list[float]
+
+
+Score = Callable[[Basis, Array], Scores]
 
 
 def _ruler(points: Points) -> Array:
@@ -70,7 +78,7 @@ class SplineProblem:
         x = self.points.x[0]
         self.tie = _TIED * float(x[-1 - len(x) // 4] - x[len(x) // 4])
         self.most_df = len(self._apart(x))
-        self.rounding = 1e-28 * float(rows.mass[0])  # Scores below this are all alike.
+        self.rounding = max(1e-28 * float(rows.mass[0]), 1e-300)  # Scores below this are all alike.
         self.cells = 0.0
         self.within = 0.0
         self.basis: Basis | None = None
@@ -150,7 +158,7 @@ class SplineProblem:
                 guess = (low + high) / 2 if high < math.inf else low + 1
         raise FitError(f"No penalty gives df={df:g}: some values of x are too close to tell apart.")
 
-    def gcv(self, basis: Basis, penalties: Array) -> tuple[Array, Array]:
+    def gcv(self, basis: Basis, penalties: Array) -> Scores:
         """Generalised cross-validation: n RSS / (n - edf)^2."""
         rows, solutions = self.rows, basis.solve(penalties)
         if math.isnan(self.within):
@@ -161,21 +169,26 @@ class SplineProblem:
                 hidden = rows.y - basis.spline(solutions, -1).along(rows.x[0], False)[0]
                 shown = basis.rss(solutions)[-1]
             self.within = max(float((hidden * rows.mass) @ hidden - shown), 0.0)
-        edf = basis.edf(solutions)
-        left = len(rows.y) - edf
-        scores = len(rows.y) * (basis.rss(solutions) + self.within) / (left * left)
-        return np.where(left > 1e-4, np.maximum(scores, self.rounding), np.inf), edf
+        n, edf = len(rows.y), basis.edf(solutions).tolist()
+        rss = [one + self.within for one in basis.rss(solutions).tolist()]
+        scores = [
+            max(n * squares / (n - used) ** 2, self.rounding) if n - used > 1e-4 else math.inf
+            for squares, used in zip(rss, edf, strict=True)
+        ]
+        return Scores(scores, edf, rss)
 
-    def cv(self, basis: Basis, penalties: Array) -> tuple[Array, Array]:
+    def cv(self, basis: Basis, penalties: Array) -> Scores:
         """The mean of the squared leave-one-out residuals."""
         rows, solutions = self.rows, basis.solve(penalties)
-        scores = np.empty(len(penalties))
+        found = Scores([], basis.edf(solutions).tolist(), [])
         for which in range(len(penalties)):
             mean, variance = basis.spline(solutions, which).along(rows.x[0])
-            left = 1 - variance * rows.mass
-            errors = (rows.y - mean) / left
-            scores[which] = (errors * rows.mass) @ errors if left.min() > 1e-9 else np.inf
-        return np.maximum(scores / len(rows.y), self.rounding), basis.edf(solutions)
+            errors, left = rows.y - mean, 1 - variance * rows.mass
+            found.rss.append(float((errors * rows.mass) @ errors))
+            errors /= left
+            press = float((errors * rows.mass) @ errors) if left.min() > 1e-9 else math.inf
+            found.values.append(max(press / len(rows.y), self.rounding))
+        return found
 
     def _leaves_signal(self, score: float) -> bool:
         """Whether a score is clearly above the noise that shows between neighbouring rows."""
@@ -184,7 +197,21 @@ class SplineProblem:
         noise = float((steps * first * second / (first + second)) @ steps) / len(steps)
         return score > max(noise * (1 + 4 / math.sqrt(len(steps))), self.rounding)
 
-    def _scan(self, score: Score) -> tuple[int, Array]:
+    def _batch(
+        self, score: Score, basis: Basis, details: Array, deferred: int
+    ) -> tuple[list[float], float]:
+        """The scores, and the last fit's degrees of freedom.
+
+        No score is below the mean squared residual, which only grows as the curve straightens.
+        So the first few are infinite, unsolved, if the one after them shows that they cannot win.
+        """
+        penalties = self.penalties(details)
+        scores, edf, rss = score(basis, penalties[deferred:])
+        if deferred and rss[0] <= min(scores) * len(self.rows.y):
+            return score(basis, penalties[:deferred]).values + scores, edf[-1]
+        return [math.inf] * deferred + scores, edf[-1]
+
+    def _scan(self, score: Score) -> tuple[int, list[float]]:
         """Scores on a grid, from a straight line towards interpolation, and the best one's place.
 
         Near interpolation the scores rest on a few close pairs and often dip by chance. So past
@@ -192,21 +219,24 @@ class SplineProblem:
         """
         enough = min(len(self.rows.y) / 3, 0.9 * self.most_df)
         small = len(self.ruler) <= _CROWDED
-        scores, edf = np.empty(0), 1 / _DETAIL_PER_DF
+        scores: list[float] = []
+        edf = 1 / _DETAIL_PER_DF
         while True:
             count = int(math.log(max(enough / edf, 1)) / _GRID_STEP) + 1
             count = count if small and not len(scores) else min(count, _BATCH)
             details = np.exp(_GRID_STEP * np.arange(len(scores) + 1, len(scores) + count + 1))
-            basis = self.basis_for(details[0], details[-1], _FINE / 4 if small else _COARSE)
-            fresh, edfs = score(basis, self.penalties(details))
-            scores, edf = np.concatenate((scores, fresh)), float(edfs[-1])
-            best = int(scores.argmin())
+            least, most = details.item(0), details.item(-1)
+            basis = self.basis_for(least, most, _FINE / 4 if small else _COARSE)
+            deferred = _DEFERRED if count > 2 * _DEFERRED else 0
+            fresh, edf = self._batch(score, basis, details, deferred)
+            scores += fresh
+            best = scores.index(min(scores))
             behind = len(scores) - 1 - best
             if edf >= 0.75 * enough and (behind or not scores[-1] < scores[-2] * (1 - 1e-6)):
                 return best, scores
             if len(scores) >= 2 * _BATCH and behind > 2 and not self._leaves_signal(scores[best]):
                 return best, scores
-            if details[-1] > _FINEST:
+            if most > _FINEST:
                 return best, scores
 
     def best_detail(self, score: Score) -> float:
@@ -221,15 +251,16 @@ class SplineProblem:
             middle, width = 0.0, 2 * _GRID_STEP
         for attempt in range(_MOST_BRACKETS):
             details = np.exp(middle + width * _BRACKET)
-            basis = self.basis_for(details[0], details[-1], _FINE / 2)
-            logs = np.log(score(basis, self.penalties(details))[0])
-            place = int(logs.argmin())
+            basis = self.basis_for(details.item(0), details.item(-1), _FINE / 2)
+            logs = list(map(math.log, score(basis, self.penalties(details)).values))
+            place = logs.index(min(logs))
             if best == attempt == 0 and logs[0] <= logs[place] + 1e-7:
                 return _STRAIGHT
             if 0 < place < 4:
                 bend = logs[place - 1] - 2 * logs[place] + logs[place + 1]
-                if abs(_FOURTH_DIFFERENCE @ logs) <= 0.25 * bend < math.inf and width <= _WIDTH:
-                    curve = _TO_FINE_BRACKET @ logs
+                fourth = logs[0] + logs[4] - 4 * (logs[1] + logs[3]) + 6 * logs[2]
+                if abs(fourth) <= 0.25 * bend < math.inf and width <= _WIDTH:
+                    curve = _TO_FINE_BRACKET.dot(logs)
                     place = int(curve[1:-1].argmin()) + 1
                     shift = _vertex(curve[place - 1 : place + 2]) * 2 / (len(curve) - 1)
                     return math.exp(middle + width * (_FINE_BRACKET[place] + shift))
@@ -238,12 +269,12 @@ class SplineProblem:
         return math.exp(middle)
 
 
-def _likely_shift(scores: Array) -> float:
+def _likely_shift(scores: list[float]) -> float:
     """From the best of three scores on the grid to the least, as a first guess.
 
     Variance rises in step with the detail, and squared bias falls as a high power of it.
     """
-    before, here, after = scores.tolist()
+    before, here, after = scores
     rise, fall = math.exp(_GRID_STEP), math.exp(-_BIAS_POWER * _GRID_STEP)
     left, right = before - here, after - here
     bias, variance = (
