@@ -231,3 +231,27 @@ def test_nodes_keep_the_moments_of_their_cells(predictors):
     nodes = condense_cells(Points(x, 1 + x[0] * x[-1], weights, weights), np.array([0, 90]))
     close((nodes.x * nodes.mass) @ nodes.x.T, (x * weights) @ x.T)
     close(nodes.y, 1 + nodes.x[0] * nodes.x[-1], 1e-5)
+
+
+@pytest.mark.parametrize("model", [sr.loess, sr.smooth_spline])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_weights_changes_only_sigma(model, unit):
+    cars = sr.dataset("cars")
+    plain, scaled = (model("dist ~ speed", cars, weights=cars.speed * by) for by in (1, unit))
+    close(scaled.sigma() / unit**0.5, plain.sigma(), 1e-6)
+    close([scaled.aic(), scaled.press() / unit], [plain.aic(), plain.press()], 1e-6)
+    options = {"new": {"speed": [9, 21]}, "interval": "prediction", "se_fit": True}
+    close(
+        scaled.predict(weights=[unit, unit], **options),
+        plain.predict(weights=[1, 1], **options),
+        1e-6,
+    )
+    with pytest.raises(sr.DataError, match="Change the units"):
+        model("dist ~ speed", cars.assign(dist=cars.dist * unit))
+
+
+def test_a_range_of_dates_is_named_in_dates():
+    data = {"day": pd.date_range("2024-03-01", periods=30), "y": np.sin(np.arange(30))}
+    fit = sr.loess("y ~ day", data, subset=np.arange(30) > 0)
+    with pytest.warns(sr.StatregWarning, match="day from 2024-03-02 to 2024-03-30"):
+        assert fit.predict({"day": pd.to_datetime(["2025-01-01"])}).isna().all()

@@ -28,6 +28,7 @@ from statreg.report.report import Report
 
 _SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
 _FULL_LEVERAGE = 1 - 1e-8
+_LARGEST_SQUARE = 1e290
 
 
 def is_number(value: object) -> bool:
@@ -74,7 +75,8 @@ class Sample(NamedTuple):
     """The rows as the solvers want them: sorted by the first predictor, and on unit scales.
 
     The scales are powers of two, so nothing is rounded. `order` gives each one's place in the fit's
-    rows, and a response is `level + y_scale * y` beyond any offset.
+    rows, and a response is `level + y_scale * y` beyond any offset. A weight is
+    `weight_scale` times the point's mass.
     """
 
     rows: Points
@@ -82,6 +84,12 @@ class Sample(NamedTuple):
     x_scales: list[float]
     level: float
     y_scale: float
+    weight_scale: float
+
+    @property
+    def squares_scale(self) -> float:
+        """The unit of a weighted sum of squares."""
+        return self.y_scale * self.y_scale * self.weight_scale
 
     def unsorted(self, values: Array) -> Array:
         found = np.empty(len(values))
@@ -128,8 +136,22 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
     y -= level
     y_scale = _power_of_two(max(y.max(), -y.min()))
     y /= y_scale
-    weights = np.ones(frame.n) if block.weights is None else block.weights.take(order)
-    return Sample(Points(x, y, weights, weights), order, scales, level, y_scale)
+    if block.weights is None:
+        weights, weight_scale = np.ones(frame.n), 1.0
+    else:
+        weights = block.weights.take(order)
+        weight_scale = _power_of_two(weights.max())
+        weights /= weight_scale
+    sample = Sample(Points(x, y, weights, weights), order, scales, level, y_scale, weight_scale)
+    for square in (y_scale * y_scale, sample.squares_scale):
+        if not 1 / _LARGEST_SQUARE < square < _LARGEST_SQUARE:
+            raise DataError(
+                f"The response varies by about {y_scale:.0e}"
+                + (f" under weights near {weight_scale:.0e}" if frame.weighted else "")
+                + ", so its sums of squares are beyond the range of floating point. Change the "
+                "units."
+            )
+    return sample
 
 
 def _fewer_than_four(x: Array) -> bool:
@@ -214,7 +236,7 @@ class Smoother(Regression, Likelihood, Model):
 
     def _squares(self, values: Array) -> float:
         weighted = values * self.sample.rows.mass if self.rows.weighted else values
-        return float(weighted @ values) * self.sample.y_scale * self.sample.y_scale
+        return float(weighted @ values) * self.sample.squares_scale
 
     @functools.cached_property
     def _rss(self) -> float:
@@ -223,7 +245,12 @@ class Smoother(Regression, Likelihood, Model):
     @property
     def dispersion(self) -> float:
         squares, df = self.smooth.squares, self.smooth.df_residual
-        return squares * self.sample.y_scale * self.sample.y_scale / df if df else math.nan
+        return squares * self.sample.squares_scale / df if df else math.nan
+
+    @property
+    def sample_dispersion(self) -> float:
+        """The variance of a response whose mass in the sample is 1."""
+        return self.dispersion / self.sample.weight_scale
 
     def noise_variance(self, block: Block) -> Any:
         return self.dispersion
@@ -231,6 +258,7 @@ class Smoother(Regression, Likelihood, Model):
     @functools.cached_property
     def likelihood(self) -> Maximum:
         logs = float(np.log(self.sample.rows.mass).sum()) if self.rows.weighted else 0.0
+        logs += self.rows.n * math.log(self.sample.weight_scale)
         rss = self._rss if self.smooth.df_residual else 0.0
         return Maximum(normal_loglik(rss, self.rows.n, logs), self.edf + 1)
 
@@ -297,7 +325,7 @@ class Smoother(Regression, Likelihood, Model):
         """The full report."""
         figures, residuals = self.figures(), self.smooth.residuals
         if self.rows.weighted:
-            residuals = residuals * np.sqrt(self.sample.rows.mass)
+            residuals = residuals * np.sqrt(self.sample.rows.mass * self.sample.weight_scale)
         sections: list[Section] = [
             self.rows_section(*self.setting_lines()),
             residual_section(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from statreg.errors import FitError, StatregError, check_choice, public, warn
+from statreg.formula.values import Labelled
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
 from statreg.models.smoothers.base import (
@@ -243,7 +244,7 @@ class LoessFit(Smoother):
     def mean_variance(self, block: Block) -> tuple[Array, Any]:
         values = self.surface.at(self._targets(block))
         variance = values[VARIANCE if self.robustness is None else SQUARES]
-        return self.dispersion * variance, self.band_df
+        return self.sample_dispersion * variance, self.band_df
 
     @functools.cached_property
     def _limits(self) -> Array:
@@ -262,8 +263,18 @@ class LoessFit(Smoother):
     def unpredictable_reason(self) -> str:
         ranges = zip(self.predictors, self._limits.tolist(), strict=True)
         return "they lie outside the range of the data, " + ", ".join(
-            f"{name} from {low:.12g} to {high:.12g}" for name, (low, high) in ranges
+            f"{name} from {self._shown(name, low)} to {self._shown(name, high)}"
+            for name, (low, high) in ranges
         )
+
+    def _shown(self, name: str, value: float) -> str:
+        """A value of a predictor as the data hold it: dates and durations are fitted as days."""
+        frame = self.rows.in_memory()
+        column = frame.table.column(name) if name in frame.table.names else None
+        if not isinstance(column, Labelled):
+            return f"{value:.12g}"
+        place = int(np.nanargmin(np.abs(column.values - value)))
+        return str(column.original[place]).removesuffix(" 00:00:00")
 
     def settings(self) -> dict[str, float]:
         return {"span": self.span, "degree": self.degree}

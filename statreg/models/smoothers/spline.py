@@ -21,6 +21,7 @@ from statreg.models.smoothers.base import (
     smoother_rows,
 )
 from statreg.numerics.arrays import Array
+from statreg.numerics.condense import Points
 from statreg.numerics.spline_basis import Spline
 from statreg.numerics.spline_search import SplineProblem
 from statreg.report.document import Line
@@ -70,16 +71,16 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     sample = sample_of(rows.in_memory(), "smooth_spline", 1)
     points, options = sample.rows, request.options
     # The line has no penalty. Without it, rounding scales with the bends alone.
-    total = points.mass.sum()
-    centre, middle = points.x[0] @ points.mass / total, points.y @ points.mass / total
+    total = float(points.mass.sum())
+    centre, middle = points.x[0].dot(points.mass) / total, points.y.dot(points.mass) / total
     offset = points.x[0] - centre
     weighted = offset * points.mass
-    slope = float((weighted @ points.y - middle * weighted.sum()) / (weighted @ offset))
+    slope = float((weighted.dot(points.y) - middle * weighted.sum()) / weighted.dot(offset))
     offset *= -slope
     offset += points.y
     offset -= middle
-    problem = SplineProblem(points._replace(y=offset))
-    units = np.float64(sample.x_scales[0]) ** 3
+    problem = SplineProblem(Points(points.x, offset, points.mass, points.weight))
+    units = np.float64(sample.x_scales[0]) ** 3 * sample.weight_scale
     if options["lam"] is not None:
         detail = problem.detail_of(float(options["lam"] / units))
     elif options["df"] is not None:
@@ -99,7 +100,7 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     spline.polynomials[1] += slope * spline.widths
     edf = float(leverage.sum())
     left = rows.n - edf if rows.n - edf > 1e-6 else 0.0
-    squares = float((residuals * points.mass) @ residuals)
+    squares = float((residuals * points.mass).dot(residuals))
     lam = problem.penalties(np.array(detail)) * units if options["lam"] is None else options["lam"]
     return sample, Smooth(residuals, leverage, leverage, edf, left, squares), spline, float(lam)
 
@@ -129,7 +130,7 @@ class SplineFit(Smoother):
 
     def mean_variance(self, block: Block) -> tuple[Array, Any]:
         variance = np.maximum(self._curve(block, True), 0.0)
-        return self.dispersion * variance, self.smooth.df_residual
+        return self.sample_dispersion * variance, self.smooth.df_residual
 
     @public
     def predict(
