@@ -313,3 +313,11 @@ def test_the_verbs_say_what_they_are_for():
         sr.ranef(sr.lm("y ~ x", data()))
     with pytest.raises(sr.StatregError, match="Did you mean 'reml'"):
         sr.lmer(SLOPES, data("sleepstudy"), REML=False)
+
+
+@pytest.mark.parametrize("type", [2, 3])
+def test_a_balanced_nested_design_has_one_table(type):
+    """lmerTest's types 2 and 3 test wool at the first tension only."""
+    rows = data("warpbreaks").assign(loom=np.arange(54) % 9)
+    fit = sr.lmer("breaks ~ wool/tension + (1 | loom)", rows)
+    close(fit.anova(type=type), fit.anova(type=1), 1e-6)

@@ -261,6 +261,7 @@ def test_compare_sets_probabilities_only_against_probabilities():
     assert table.press.isna().all()
     both = sr.compare(sr.glm("c ~ x", D, family="binomial"), sr.multinom("c ~ x", D))
     close(both.weight, [0.5, 0.5], 1e-7)
+    close(both.r_squared[2], 1 - both.loglik[2] / sr.multinom("c ~ 1", D).loglik(), 1e-7)
 
 
 def test_compare_measures_mixed_models_by_maximum_likelihood():

@@ -19,6 +19,7 @@ from statreg.analysis.term_tests import (
 )
 from statreg.analysis.term_wald import (
     design_estimates,
+    has_empty_cells,
     hypotheses,
     wald_columns,
     wald_method,
@@ -108,6 +109,8 @@ def _aliasing_notes(fit: Any, df: Array, type: int) -> list[str]:
     if not short:
         return []
     cure = " Only the estimable part is tested; type=2 tests more." if type == 3 else ""
+    if type == 3 and has_empty_cells(fit):
+        cure = " What lower-order terms test depends on which cells are empty, so read with care."
     return [f"Empty cells or aliased columns take degrees of freedom from {listing(short)}.{cure}"]
 
 

@@ -25,6 +25,7 @@ from statreg.frame.rows import Frame
 from statreg.report.document import Column, Section, Table, Text
 
 _FIGURES = ("r_squared", "adj_r_squared", "loglik", "aic", "bic", "press")
+_SHOWN_AS = {"marginal_r_squared": "r_squared", "mcfadden_r_squared": "r_squared"}
 _DISCRETE = ("binomial", "poisson", "negative_binomial")
 _CONTINUOUS = ("gaussian", "gamma", "inverse_gaussian", "beta", "simplex")
 
@@ -72,7 +73,7 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
         )
     measured = [fit.comparable() for fit in fits]
     figures = [fit.figures() for fit in measured]
-    figures = [{"r_squared": one.get("marginal_r_squared", np.nan)} | one for one in figures]
+    figures = [{_SHOWN_AS.get(key, key): value for key, value in one.items()} for one in figures]
     columns = {"df": np.array([_size(*pair) for pair in zip(measured, figures, strict=True)])}
     columns |= {key: np.array([one.get(key, np.nan) for one in figures], float) for key in keys}
 
@@ -174,6 +175,8 @@ def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     notes = []
     if pseudo:
         notes.append(f"The R-squared of model {listing(pseudo)} is an analogue for its family.")
+    if classes := [one for one, fit in pairs if fit.kind == "multinom"]:
+        notes.append(f"The R-squared of model {listing(classes)} is McFadden's.")
     if origin:
         notes.append(f"With no intercept, R-squared compares model {listing(origin)} with zero.")
     if penalised:

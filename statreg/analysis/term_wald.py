@@ -15,7 +15,8 @@ from statreg.analysis.submodels import (
 from statreg.analysis.term_scope import containing
 from statreg.analysis.term_tests import is_mixed
 from statreg.errors import StatregError
-from statreg.frame.design import Design, Variable
+from statreg.formula.contrasts import Coding
+from statreg.frame.design import Design, Part, Variable
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, WaldTest
 from statreg.numerics.arrays import Array, invert_triangle, norms
@@ -95,10 +96,61 @@ def marginal_hypotheses(rows: Rows, coded: Design, places: Sequence[int]) -> lis
         recoding = solution.root @ (r[:, :width] @ solution.root).T @ r[:, width:-1]
         recoding[:, : design.terms.intercept] = 0.0
     sizes = norms(r, axis=0)
-    return [
-        estimable_part(solution.null_space[columns], sizes[columns]) @ recoding[columns]
-        for columns in (design.columns[place] for place in places)
-    ]
+    found = []
+    for columns in (design.columns[place] for place in places):
+        part = estimable_part(solution.null_space[columns], sizes[columns])
+        kept = np.isin(columns, solution.kept)
+        if len(part) == kept.sum() < len(columns):  # Satterthwaite's df depend on the basis.
+            part = np.linalg.solve(part[:, kept], part)
+        found.append(part @ recoding[columns])
+    return found
+
+
+def has_empty_cells(fit: Any) -> bool:
+    """Whether a mixed model has aliased columns, and only in interactions."""
+    if not is_mixed(fit):
+        return False
+    design, aliased = fit.rows.design, np.isnan(fit.estimates.values)
+    pairs = zip(design.terms.terms, design.columns, strict=True)
+    return min((len(term) for term, columns in pairs if aliased[columns].any()), default=0) > 1
+
+
+def _indicator_design(rows: Rows, first: int) -> Design:
+    """The model with each factor that has contrasts coded by its indicators from the `first`."""
+    parts = []
+    for part in rows.design.parts:
+        variables, width = [], len(part.names)
+        for variable, code in part.variables:
+            levels = rows.levels(variable) or ()
+            if code is not None and len(code.suffixes) == len(levels) - 1:
+                width = width // len(code.suffixes) * (len(levels) - first)
+                code = Coding(levels[first:], matrix=np.eye(len(levels))[:, first:])
+            variables.append((variable, code))
+        parts.append(Part(tuple(variables), ("",) * width))
+    return Design(rows.design.terms, tuple(parts), rows.design.centre if first else None)
+
+
+def _orthogonal_hypotheses(fit: Any) -> list[Array]:
+    """Type 3 as SAS and lmerTest define it, which reaches further where cells are empty.
+
+    As functions of an effect for every level and cell, a term's hypotheses are orthogonal to
+    those of the terms that contain it.
+    """
+    design = fit.rows.design
+    treatment, every = _indicator_design(fit.rows, 1), _indicator_design(fit.rows, 0)
+    r, width = _design_triangle(fit.rows, treatment, design, every), len(design.names)
+    solution = solve(upper_factor(r[:, [*range(width), -1]]), treatment.centre)
+    functions = solution.root @ (r[:, :width] @ solution.root).T @ r[:, width:-1]
+    functions[:, : design.terms.intercept] = 0.0
+    kept = [np.intersect1d(columns, solution.kept) for columns in design.columns]
+    found = []
+    for place, base in enumerate(_adjusted_for(fit)):
+        above = [row for at, rows in enumerate(kept) if at not in (place, *base) for row in rows]
+        own, higher = functions[kept[place]], functions[above]
+        if len(own) and above:
+            own = own - np.linalg.lstsq(higher[:, width:].T, own[:, width:].T, None)[0].T @ higher
+        found.append(own[:, :width])
+    return found
 
 
 def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
@@ -106,6 +158,8 @@ def hypotheses(fit: Any, estimates: Estimates, type: int) -> list[Array]:
     design: Design = fit.rows.design
     places = range(len(design.parts))
     if type == 3 and (len(places) > 1 or not is_mixed(fit)):
+        if has_empty_cells(fit):
+            return _orthogonal_hypotheses(fit)
         return marginal_hypotheses(fit.rows, averaged(fit.rows), places)
     if is_mixed(fit):
         r, centre = _design_triangle(fit.rows, design), design.centre

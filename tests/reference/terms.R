@@ -133,6 +133,11 @@ for (f in c("y ~ a * h + x + (1 | g)", "y ~ x * a + b + (1 | g)", "y ~ h + (1 | 
   for (type in 1:2) same(py("%s.anova(type=%d)", fit, type), anova(m, type = type))
   same(py("%s.drop1()", fit), drop1(m))
 }
+for (f in c("y ~ a * b + (1 | g)", "y ~ a * b * c + year + (1 | g)", "y ~ a * b + x * a + (1 | g)")) {
+  m <- lmer(as.formula(f), holed, control = exact)
+  for (type in 1:3) same(py("lmer('%s', holed).anova(type=%d)", f, type), anova(m, type = type))
+}
+same(py("lmer('%s', holed, contrasts='contr.helmert').anova()", f), anova(m))
 m <- lme4::lmer(y ~ a + x * c + (1 | g), d, control = exact); fit <- "lmer('y ~ a + x * c + (1 | g)', d)"; ml <- update(m, REML = FALSE)
 same(py("%s.drop1(test='Chisq')", fit), drop1(ml, test = "Chisq"))
 same(py("anova(%s, %s.update('. ~ . - a'), lm('y ~ x', d))", fit, fit), anova(ml, update(ml, . ~ . - a), lm(y ~ x, d)), FALSE)
