@@ -73,13 +73,25 @@ def cholesky(matrix: Array) -> tuple[Array, bool]:
     if run is None:
         r, failed = lapack.dpotrf(matrix)
         return r, bool(failed)
+    factor = _around(matrix, run)
+    return (matrix, True) if factor is None else (factor.r, False)
+
+
+def inverse_factor(matrix: Array, r: Array) -> Array:
+    """The inverse of `r`, which is the matrix's factor, or stands for it if there is none."""
+    run = _diagonal_run(matrix)
+    factor = None if run is None else _around(matrix, run)
+    return invert_triangle(r) if factor is None else factor.inverse()
+
+
+def _around(matrix: Array, run: slice) -> Bordered | None:
     squares, others = matrix.diagonal()[run], np.delete(np.arange(len(matrix)), run)
     if not (squares > 0).all():
-        return matrix, True
+        return None
     sizes = np.sqrt(squares)
     border = matrix[run, others] / sizes[:, None]
     within, failed = lapack.dpotrf(matrix[np.ix_(others, others)] - border.T @ border)
-    return (matrix, True) if failed else (Bordered(run.start, sizes, border, within).r, False)
+    return None if failed else Bordered(run.start, sizes, border, within)
 
 
 def _diagonal_run(matrix: Array) -> slice | None:
