@@ -330,3 +330,25 @@ def test_what_a_fit_lacks_is_explained():
             call()
     warned("not a whole number", "mpg ~ wt", cars, family="poisson")
     warned("whole numbers of successes", "carb/8 ~ wt", cars, family="binomial")
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+@pytest.mark.parametrize("y", [[0, 0, 351, 0, 11, 0], [755, 0, 28, 117, 329, 0], [0] * 6])
+def test_a_perfect_fit_on_the_edge_of_the_link(family, y):
+    data = {"x": [0.59, -0.8, -0.2, 0.18, 0.37, -0.42], "g": list("abcabc"), "y": y}
+    fit = warned("on the boundary", "y ~ x * g", data, family=family, link="identity")
+    assert np.abs(fit.fitted() - y).max() < 1e-6
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_response_whose_squares_cannot_be_held_is_refused(unit):
+    with pytest.raises(sr.DataError, match="Change its units"):
+        sr.glm("y ~ x", {"x": [1, 2, 3, 4], "y": np.array([1, 3, 2, 5]) * unit})
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_null_deviance_under_an_offset_raises_no_warning():
+    y, exposure = np.array([2, 3, 7, 9]), np.array([1, 2, 2, 3])
+    data = {"x": [1, 2, 3, 4], "y": y, "t": exposure}
+    fit = sr.glm("y ~ x + offset(log(t))", data, family="poisson")
+    close(fit.null_deviance, 2 * y @ np.log(y / (exposure * y.sum() / exposure.sum())))

@@ -109,7 +109,7 @@ def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Desce
         return None
     few = first_step(problem.changed(rows=problem.rows.sample(count)))
     assert isinstance(few.mean, Coordinates)
-    if few.mean.solution.null_space.shape[1] or not math.isfinite(few.size):
+    if few.mean.solution.null_space.shape[1] or not few.representable:
         return None
     rough = minimise(few, few.mean.start, most=10, tolerance=1e-7)
     if rough is None or not at_rest(few, rough):
@@ -132,7 +132,7 @@ def _fit_mean(model: Specification, problem: Problem) -> tuple[Problem, Descent,
     problem = first_step(problem)
     assert isinstance(problem.mean, Coordinates)
     whole, point, spent = problem.mean.solution, problem.mean.start, 0
-    if not math.isfinite(problem.size):
+    if not problem.representable:
         raise DataError(
             f"{model.response} is too large or too small for the {model.family.name} family's "
             "arithmetic. Change its units."

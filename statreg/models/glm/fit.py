@@ -162,6 +162,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         return Maximum(value, self.nobs() - self.residual_df + self._own_dispersion + estimated)
 
     @functools.cached_property
+    @public
     def null_deviance(self) -> float:
         """The deviance with the intercept and the offset alone; for `nl()`, of a constant."""
         problem, terms = self.optimum.problem, self.rows.design.terms

@@ -156,7 +156,9 @@ def _approach_edge(problem: Problem, jammed: Descent, start: Array, span: Array 
     Where the deviance stays finite at an edge, Newton's steps can jam against it, whether or not
     the optimum lies there.
     """
-    typical = jammed.local.value / problem.n if problem.spread is None else 1.0
+    # A perfect fit leaves no deviance to measure the barrier by.
+    scale = jammed.local.value if jammed.local.value > 1e-12 * problem.size else problem.size
+    typical = scale / problem.n if problem.spread is None else 1.0
     iterations, run = jammed.iterations, None
     for share in 10.0 ** -np.arange(1, 11):
         run = minimise(problem.changed(barrier=share * typical), start, span, 60, tolerance=1e-7)

@@ -103,6 +103,11 @@ class Problem:
         return self.edges != (-math.inf, math.inf)
 
     @property
+    def representable(self) -> bool:
+        """Whether sums of squares neither overflow nor vanish, unless the responses do."""
+        return math.isfinite(self.size) and (self.size > 1e-290 or not self.survey.centre)
+
+    @property
     def canonical(self) -> bool:
         return self.link.name == self.family.canonical and self.spread is None
 
