@@ -129,6 +129,9 @@ class LinearSubmodels(Submodels):
         self._sizes = norms(self._triangle, axis=0)
         # Exact fits tie at this RSS, so that rounding does not choose among them.
         self._rounding = float(3e-14 * self._sizes[-1]) ** 2
+        centre = 0.0 if rows.design.centre is None else rows.design.centre
+        self._clearly_free = 1e-5 * (self._sizes[:-1] + np.abs(centre * self._triangle[0, 0]))
+        self._left: tuple[Places | None, int, Array] = None, 0, self._triangle
         super().__init__(fit, rows, own)
         self._whole: Solution = whole.solution
         self._known[frozenset(self.everything)] = self.measure_of(whole)
@@ -170,8 +173,23 @@ class LinearSubmodels(Submodels):
         return Change(df, gain, self._measure(solution.rank - df, solution.rss + gain))
 
     def adding(self, places: Places, place: int) -> Change:
-        solution, spans = self._solved((*places, place))
+        rank, left = self._left_by(places)
+        columns = list(self.design.columns[place])
+        r, df = upper_factor(left[:, [*columns, -1]]), len(columns)
+        if len(r) > df and (np.abs(r.diagonal()[:df]) > self._clearly_free[columns]).all():
+            shares = r[:df, -1]
+            return Change(df, float(shares @ shares), self._measure(rank + df, r.item(-1) ** 2))
+        solution, spans = self._solved((*places, place))  # This decides which are aliased.
         return self._entering(solution, spans[place])
+
+    def _left_by(self, places: Places) -> tuple[int, Array]:
+        """A submodel's rank, and what it leaves of every column, which all candidates share."""
+        if self._left[0] != places:
+            kept = self._solved(places)[0].kept
+            columns = np.array(column_layout(self.design, places)[0], dtype=np.intp)[kept]
+            both = upper_factor(np.hstack([self._triangle[:, columns], self._triangle]))
+            self._left = places, len(kept), np.asfortranarray(both[len(kept) :, len(kept) :])
+        return self._left[1:]
 
     def sequence(self) -> list[Change]:
         solution, spans = self._solved(self.everything)

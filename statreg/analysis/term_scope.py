@@ -208,7 +208,8 @@ class Scope:
 
     def change(self, places: Places, place: int) -> Change:
         """Drop a term from a formula that has it, or add it to one that does not."""
-        other, leaving = toggled(places, place), place in places
+        leaving = place in places
+        other = toggled(places, place) if self._tangled else places  # Wide scopes ask often.
         if self._coded_alike(places) and self._coded_alike(other):
             found: Change = (self.models.dropping if leaving else self.models.adding)(places, place)
             return found

@@ -86,15 +86,24 @@ def nearest_basis(x: Any, residuals: Array) -> Array | None:
     """
     width, sizes = x.shape[1], np.abs(residuals)
     order = sizes.argsort()
-    if isinstance(x, np.ndarray):
-        rows = order[: 4 * width]
-    else:  # A level may have none of the nearest rows, so each column brings its own.
-        columns = x[order].tocsc()
-        rows = np.union1d(order[:width], order[columns.indices[columns.indptr[:-1]]])
     typical = float(sizes[order[(len(order) + width) // 2 - 1]])
     if not typical > 0:
         return None
-    scales = 1 / (sizes[rows] / typical + 1e-8)
+    own = order[:0]
+    if not isinstance(x, np.ndarray):  # A level may have no near row, so each column brings one.
+        columns = x[order].tocsc()
+        own = order[columns.indices[columns.indptr[:-1]]]
+    for count in (width + 20, 4 * width):  # Repeated rows take up places.
+        basis = _independent(x, np.union1d(order[:count], own), sizes / typical)
+        if basis is not None:
+            break
+    return basis
+
+
+def _independent(x: Any, rows: Array, distances: Array) -> Array | None:
+    """Elimination with partial pivoting takes the largest rows first, so the near are enlarged."""
+    width = x.shape[1]
+    scales = 1 / (distances[rows] + 1e-8)
     candidates = dense(x[rows])
     packed, swaps, _ = lapack.dgetrf(candidates * scales[:, None], overwrite_a=True)
     chosen = np.arange(len(rows))
