@@ -6,22 +6,16 @@
 0.802
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from statreg.bundled import *
 from statreg.errors import DataError as DataError
 from statreg.errors import FitError as FitError
 from statreg.errors import FormulaError as FormulaError
 from statreg.errors import StatregError as StatregError
 from statreg.errors import StatregWarning as StatregWarning
-from statreg.files import *
-from statreg.models.estimate import estimate as estimate
-from statreg.models.glm import *
 from statreg.models.lm import lm as lm
-from statreg.models.lmer import *
-from statreg.models.multinom import *
-from statreg.models.nls import *
-from statreg.models.pca import pca as pca
-from statreg.models.rq import *
-from statreg.models.smoothers import *
 from statreg.verbs.classes import *
 from statreg.verbs.curves import *
 from statreg.verbs.design import *
@@ -32,3 +26,39 @@ from statreg.verbs.results import *
 from statreg.verbs.terms import *
 
 __version__ = "0.1.0"
+
+if _typing.TYPE_CHECKING:
+    from statreg.files import *
+    from statreg.models.estimate import estimate as estimate
+    from statreg.models.glm import *
+    from statreg.models.lmer import *
+    from statreg.models.multinom import *
+    from statreg.models.nls import *
+    from statreg.models.pca import pca as pca
+    from statreg.models.rq import *
+    from statreg.models.smoothers import *
+else:
+    # These load when one of their names is first used, so that a session starts sooner.
+    _LATER = (
+        "files", "models.pca", "models.glm", "models.rq", "models.smoothers", "models.lmer",
+        "models.multinom", "models.nls", "models.estimate",
+    )  # fmt: skip
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return [one for one in __dir__() if one[0] != "_" and callable(globals()[one])]
+        for place in () if name.startswith("__") else _LATER:
+            _load(place)
+            if name in globals():
+                return globals()[name]
+        raise AttributeError(f"module 'statreg' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        for place in _LATER:
+            _load(place)
+        return sorted(globals())
+
+    def _load(place: str) -> None:
+        module = _importlib.import_module(f"statreg.{place}")
+        for name in getattr(module, "__all__", [place.rpartition(".")[2]]):
+            globals().setdefault(name, getattr(module, name))

@@ -14,7 +14,7 @@ from statreg.fit.base import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::statreg.StatregWarning")
 
-PUBLIC = {name: value for name, value in vars(sr).items() if callable(value) and name[0] != "_"}
+PUBLIC = {name: getattr(sr, name) for name in sr.__all__}
 VERBS = [
     name
     for name, value in PUBLIC.items()
@@ -61,6 +61,8 @@ def test_a_result_or_an_alternative(verb, model):
     except sr.StatregError as error:
         offered = set(re.findall(r"\w+", str(error))) & set(PUBLIC) - {verb, fit.kind}
         assert offered or re.search(r"\w=|\w\(\w", str(error)), error
+        with pytest.raises(sr.StatregError):
+            getattr(fit, verb)(*args, **keywords)
         return
     again = getattr(fit, verb)(*args, **keywords)
     pyplot.close("all")

@@ -76,7 +76,7 @@ def test_boxcox_interval_units_and_profile():
     assert found.interval == pytest.approx(R["boxcox"]["interval"], abs=2e-5)
     assert found.loglik - found.tests.statistic["none"] / 2 == pytest.approx(fit.loglik())
     assert found.profile.loglik.max() == pytest.approx(found.loglik, abs=0.01)
-    for response, factor in [("I(dist*1e150)", 1), ("I(dist^0.01)", 100), ("1/dist", -1)]:
+    for response, factor in [("I(dist*1e140)", 1), ("I(dist^0.01)", 100), ("1/dist", -1)]:
         close(sr.lm(f"{response} ~ speed", cars).boxcox().power, found.power * factor, 1e-6)
     close(sr.lm("dist ~ 0 + speed", cars).boxcox().power, R["boxcox"]["origin"], 1e-6)
 

@@ -276,3 +276,10 @@ def test_pickling_and_updating():
     assert str(report) == str(fit.summary())
     power = sr.nls("rate ~ nl(a*conc^b)", PUROMYCIN, variance="exp(conc)")
     close(fit.update(". ~ nl(a*conc^b)").coef(), power.coef(), 1e-7)
+
+
+@pytest.mark.parametrize("mean", ["c + a*(x - k)^b*(x > k)", "c + (x >= k)*a*(x - k)^b"])
+def test_a_test_guards_a_power_that_is_undefined_where_it_fails(mean):
+    x = np.linspace(0, 10, 41)
+    fit = sr.nls(f"y ~ nl({mean})", {"x": x, "y": 1 + 2 * np.maximum(x - 3.1, 0) ** 1.6})
+    close(fit.coef()[["c", "a", "k", "b"]], [1, 2, 3.1, 1.6], 1e-7)

@@ -9,7 +9,7 @@ import statreg as sr
 
 D = pd.read_csv(REFERENCE / "unbalanced.csv")
 NAMES = {
-    **vars(sr),
+    **{name: getattr(sr, name) for name in sr.__all__},
     **{name: sr.dataset(name) for name in ("cars", "mtcars", "puromycin")},
     "air": sr.dataset("airquality"),
     "d": D,

@@ -178,7 +178,7 @@ def _split(
         pairs = zip(args, node.args, strict=True)
         return node.with_args([as_input(old) if new is None else new for new, old in pairs])
 
-    tree = primitive(written, frozenset(name for name, _ in functions))
+    tree = fold(primitive(written, frozenset(name for name, _ in functions)), _gated)
     expression = fold(tree, cut)
     assert expression is not None
     bare = {node.text for node in walk(tree, lambda node: is_call(node, "["))}
@@ -189,6 +189,33 @@ def _split(
     return MeanFunction(
         expression, parameters, inputs, frozenset(inputs) - always, groups, dict(functions)
     )
+
+
+def _gated(node: Node, args: list[Node]) -> Node:
+    """Write (x - k)^b*(x > k) with ifelse, so that it is 0, not NaN, where the test fails."""
+    if not isinstance(node, Call):
+        return node
+    whole, factors, pending = node.with_args(args), [], args[::-1] if node.function == "*" else []
+    while pending:
+        factor = pending.pop()
+        if is_call(factor, "*"):
+            pending += factor.args[::-1]
+        else:
+            factors.append(factor)
+    test = next((factor for factor in factors if is_call(factor, "<", ">", "<=", ">=")), None)
+    rest = [factor for factor in factors if factor is not test]
+    if test is None or not any(
+        _has_a_domain(part) for one in rest for part in walk(one, _is_ifelse)
+    ):
+        return whole
+    return Call("ifelse", test, functools.reduce(functools.partial(Call, "*"), rest), Literal(0.0))
+
+
+def _has_a_domain(node: Node) -> bool:
+    if is_call(node, "^"):
+        power = node.args[1]
+        return not (isinstance(power, Literal) and power.text.isdigit())
+    return is_call(node, "sqrt", "log", "log2", "log10", "log1p")
 
 
 def _is_ifelse(node: Node) -> bool:

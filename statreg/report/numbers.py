@@ -1,7 +1,7 @@
 """Numbers as text, so that they line up and keep their significant digits at any scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from statreg.report.document import Column, Figure, Line, Style, Table
@@ -24,8 +24,11 @@ def _common_format(values: Sequence[float], style: Style) -> str:
     return f".{decimals}f" if max(top, 0) + decimals + 2 <= _WIDEST_FIXED else ".4e"
 
 
-def _p_value(value: float) -> str:
-    return "<2e-16" if value < 2e-16 else f"{value:.2e}" if value < 1e-4 else f"{value:#.3g}"
+def _p_values(values: Sequence[float]) -> Callable[[float], str]:
+    """Three significant digits in the smallest p-value that needs no exponent."""
+    least = min((value for value in values if value >= 1e-4), default=1)
+    fixed = f".{2 - math.floor(math.log10(least))}f"
+    return lambda p: "<2e-16" if p < 2e-16 else format(p, ".2e" if p < 1e-4 else fixed)
 
 
 def _measure(value: float) -> str:
@@ -46,7 +49,7 @@ def _count(value: float) -> str:
 
 
 _EACH = {
-    "p": _p_value, "measure": _measure, "statistic": _statistic, "count": _count,
+    "measure": _measure, "statistic": _statistic, "count": _count,
     "share": "{:z.4f}".format,
 }  # fmt: skip
 
@@ -59,7 +62,7 @@ def cells(column: Column, missing: str = "NA") -> list[str]:
     values = _plain(column.values)
     if column.style == "text":
         return [str(value) for value in values]
-    write = _EACH.get(column.style)
+    write = _p_values(values) if column.style == "p" else _EACH.get(column.style)
     if write is None:
         common = _common_format([*values, *_plain(column.beside)], column.style)
         write = f"{{:z{common}}}".format
