@@ -60,7 +60,7 @@ def cases(model: str) -> Iterator[tuple[str, Case]]:
 
 @functools.lru_cache(maxsize=2)
 def prepared(model: str, rows: int) -> tuple[Any, pd.DataFrame]:
-    data = simulated(rows)
+    data = simulated(rows).eval("y = abs(y)")  # The gamma family needs that of every row.
     return fitted_model(model, data), data
 
 

@@ -111,6 +111,36 @@ def test_a_column_constant_within_levels_is_aliased():
         assert fit.predict(data.assign(size=-1.0)).isna().all()
 
 
+@pytest.mark.parametrize("terms", ["x + g * h", "0 + x + h:k + h", "x + g + size + h * z + far"])
+def test_redundant_wide_columns_are_skipped_from_the_left(terms):
+    data = panel(firms=14, years=36)
+    data = data[(data.g.cat.codes + data.h.cat.codes) % 7 + (data.k == 0) * 1 > 0]
+    data = data[(data.g.cat.codes * 3 + data.h.cat.codes) % 11 > 0]
+    data = data[(data.h != 5) | (data.k == 1)]
+    fit = sr.lm(f"y ~ {terms}", data, weights="w")
+    roots = np.sqrt(data.w.to_numpy())
+    x = sr.model_matrix(f"~ {terms}", data).to_numpy() * roots[:, None]
+    basis, kept = np.zeros(x.shape, order="F"), np.zeros(x.shape[1], dtype=bool)
+    for place, column in enumerate(x.T):
+        earlier, left = basis[:, :place], column
+        for _ in range(2):
+            left = left - earlier @ (left @ earlier)
+        kept[place] = np.linalg.norm(left) > 1e-9 * np.linalg.norm(column)
+        basis[:, place] = left / np.linalg.norm(left) if kept[place] else 0
+    assert not kept.all()
+    assert fit.coef().notna().tolist() == kept.tolist()
+    assert_allclose(fit.coef()[kept], np.linalg.pinv(x[:, kept]) @ (data.y * roots), atol=1e-9)
+    assert_allclose(fit.hatvalues(), (basis**2).sum(axis=1), rtol=1e-9)
+    assert fit.predict(data).notna().all()
+
+
+def test_a_nearly_redundant_wide_column_is_kept():
+    data = panel(years=40).assign(near=lambda d: d.x + 1e-7 * d.z)
+    fit = sr.lm("y ~ x + near + g + h", data)
+    slope = sr.lm("y ~ x + z + g + h", data).coef()["z"]
+    assert fit.coef()["near"] == pytest.approx(1e7 * slope, rel=1e-6)
+
+
 def test_refinement_beside_a_wide_factor_reaches_the_exact_slope():
     data = panel(600, 20).assign(y=lambda d: 1e6 * d.g.cat.codes + 1e-3 * d.y)
     top = bottom = Fraction()

@@ -148,10 +148,9 @@ def cross(learn: Learner, columns: list[Value], separator: str, first_fastest: b
     found = tuple(map(tuple, examples.tolist()))
     known = learn.fact("cells", lambda: found, functools.partial(_merge_cells, first_fastest))
     place = {cell: index for index, cell in enumerate(dict.fromkeys(known + found))}
-    names = tuple(
-        separator.join(one.levels[code] for one, code in zip(factors, cell, strict=True))
-        for cell in place
-    )
+    by_factor = zip(factors, zip(*place, strict=True), strict=False)
+    labels = (map(one.levels.__getitem__, own) for one, own in by_factor)
+    names = tuple(map(separator.join, zip(*labels, strict=True)))
     if len(set(names)) < len(names):
         raise DataError(f"two combinations of levels read the same when joined by {separator!r}")
     crossed = np.full(len(codes), -1)

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from statreg.numerics.arrays import Array, invert_triangle, norms
-from statreg.numerics.triangle import Piece, Source, Triangle
+from statreg.numerics.arrays import Array, invert_triangle, norms, solve_upper
+from statreg.numerics.triangle import NEGLIGIBLE, Piece, Source, Triangle
 
 # A column is aliased when what the earlier ones leave of it is within the rounding of the
 # stored values, or negligible beside its own variation.
 _ROUNDING = 1e-14
-_NEGLIGIBLE = 1e-11
 _CLEARLY_FREE = 1e-6
 
 
@@ -64,7 +62,8 @@ def solve(factor: Triangle | Array, centre: Array | None = None) -> Solution:
 def _skip_aliased(r: Array, spreads: Array, sizes: Array) -> tuple[Array, Array, Array]:
     """Restore the triangle while passing over each column that the earlier ones explain."""
     r, width = np.array(r), len(sizes)
-    upper = np.zeros((min(len(r), width),) * 2, order="F")
+    # Its unfilled part is the identity, so that solving with it needs no copy of a corner.
+    upper = np.eye(min(len(r), width), order="F")
     kept: list[int] = []
     relations = []
     for column in range(width):
@@ -72,10 +71,10 @@ def _skip_aliased(r: Array, spreads: Array, sizes: Array) -> tuple[Array, Array,
         below = r[rank : column + 1, column]
         left = float(norms(below, axis=0))
         if left <= _CLEARLY_FREE * sizes[column]:
-            above = r[:rank, column]
-            shares = solve_triangular(upper[:rank, :rank], above) if above.any() else above
+            above = np.append(r[:rank, column], np.zeros(len(upper) - rank))
+            shares = (solve_upper(upper, above) if above.any() else above)[:rank]
             rounding = _ROUNDING * (sizes[column] + np.abs(shares) @ sizes[kept])
-            if left <= max(rounding, _NEGLIGIBLE * spreads[column]):
+            if left <= max(rounding, NEGLIGIBLE * spreads[column]):
                 relation = np.zeros(width)
                 involved = np.abs(shares) * spreads[kept] > 1e-9 * spreads[column] + 10 * rounding
                 relation[kept], relation[column] = -shares * involved, 1.0

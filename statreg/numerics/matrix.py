@@ -167,9 +167,9 @@ class Matrix:
     def times(self, right: Array) -> Array:
         """X times a vector or a matrix."""
         if self.indicators is None:
-            return self._dense_times(right)
+            return self.dense_times(right)
         dense, by_code = self.indicators.split(right)
-        product = self._dense_times(dense)
+        product = self.dense_times(dense)
         product += by_code.take(self.codes, axis=0)
         return product
 
@@ -180,7 +180,8 @@ class Matrix:
             return product
         return self.indicators.join(product, self.by_code(vector))
 
-    def _dense_times(self, right: Array) -> Array:
+    def dense_times(self, right: Array) -> Array:
+        """The dense columns times a vector or a matrix."""
         product: Array = (right.T @ self.dense.T).T
         return product
 

@@ -59,10 +59,12 @@ class Split(Matrix):
         narrow = Matrix(self.narrow.absolute().buffer, self.indicators, self.codes)
         return Split(narrow, self.places, entries)
 
-    def _dense_times(self, right: Array) -> Array:
-        product = self.narrow.times(right[self.places[:-1]])
+    def dense_times(self, right: Array) -> Array:
+        product: Array = self.narrow.dense @ right[self.places[:-1]]
         for places, values in self.entries:
-            product += (right.take(places, axis=0).T * values).T
+            own = right.take(places, axis=0)
+            own *= values if own.ndim == 1 else values[:, None]
+            product += own
         return product
 
     def _times_dense(self, vector: Array) -> Array:

@@ -20,6 +20,10 @@ T = TypeVar("T")
 # collinearity, and reflections would have to expand it.
 _MOST_INFLATION = 1e3
 _MOST_RESPONSE_INFLATION = 1e5
+_WIDE = 32
+
+# A column is aliased if the earlier ones leave less than this share of its length.
+NEGLIGIBLE = 1e-11
 
 
 class Source(Protocol):
@@ -42,7 +46,8 @@ class Piece(NamedTuple):
 class Triangle(NamedTuple):
     """R, with y as its last column, and the sum of the pieces' totals.
 
-    `inverse` is that of R when the problem proved well conditioned, and otherwise None.
+    `inverse` is that of R, or None. `well_conditioned` says that R is accurate enough to need no
+    refinement; columns may still be aliased, unless there is an inverse.
     """
 
     r: Array
@@ -78,9 +83,10 @@ def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = Tru
     if sums.indicators is not None:
         return _with_indicators(source, piece, sums, totals)
     factors = _cholesky(sums.gram, sums.gram.diagonal())
-    if factors is None:
-        return Triangle(_reflect(source, piece), None, totals, False)
-    return Triangle(*factors, totals, True)
+    if factors is not None:
+        return Triangle(*factors, totals, True)
+    r = _past_redundant(source, piece, sums.gram, sums.gram.diagonal())
+    return Triangle(_reflect(source, piece) if r is None else r, None, totals, r is not None)
 
 
 def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
@@ -97,6 +103,50 @@ def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
         and sizes[-1] < _MOST_RESPONSE_INFLATION * r.item(-1, -1) ** 2
     )
     return (r, inverse) if accurate else None
+
+
+def _past_redundant(
+    source: Source,
+    piece: Callable[[Any], Piece],
+    gram: Array,
+    squares: Array,
+    means: Array | None = None,
+) -> Array | None:
+    """R of wide cross-products whose only fault is exact relations, as empty cells give.
+
+    Cross-products can only suggest a relation, so each is checked on the rows, less their `means`
+    by code if those are given. None if one fails, or the other columns are ill-conditioned.
+    """
+    if len(gram) < _WIDE or not np.isfinite(gram).all():
+        return None
+    r, free = np.zeros(gram.shape), np.ones(len(gram), dtype=bool)
+    for column in range(len(gram) - 1):
+        row = gram[column, column:] - r[:column, column] @ r[:column, column:]
+        free[column] = row[0] > 1e-9 * squares[column]
+        if free[column]:
+            r[column, column:] = row / np.sqrt(row[0])
+    factors = (
+        None if free.all() or free.sum() < 2 else _cholesky(gram[np.ix_(free, free)], squares[free])
+    )
+    if factors is None:
+        return None
+    r[-1, -1] = factors[0][-1, -1]
+    relations = np.eye(len(gram))[:, ~free]
+    relations[free] = -factors[1] @ r[np.ix_(free, ~free)]
+    used, levels = relations[:-1], None
+    if means is not None:  # They may stand in for an intercept, which the products then lack.
+        used = np.pad(used, ((means.shape[1] - len(gram), 0), (0, 0)))
+        levels = means[:, :-1] @ used
+
+    def misses(block: Any) -> Array:
+        x, _, weights, _ = piece(block)
+        found = x.dense_times(used)
+        if levels is not None:
+            found -= levels.take(x.codes, axis=0)
+        found *= found
+        return np.asarray(found.sum(axis=0) if weights is None else weights @ found)
+
+    return r if (source.reduce(misses) <= NEGLIGIBLE**2 * squares[~free]).all() else None
 
 
 def _reflect(source: Source, piece: Callable[[Any], Piece], means: Array | None = None) -> Array:
@@ -123,12 +173,13 @@ def _with_indicators(
     gram = (sums.gram - means.T @ sums.sums)[first:, first:]
     factors = _cholesky(gram, sums.gram.diagonal()[first:])
     if factors is None:
-        within = _reflect(source, piece, means)
+        r = _past_redundant(source, piece, gram, sums.gram.diagonal()[first:], means)
     else:
-        within = np.pad(factors[0], ((0, 0), (first, 0)))
+        r = factors[0]
+    within = _reflect(source, piece, means) if r is None else np.pad(r, ((0, 0), (first, 0)))
     sizes = np.sqrt(counts)
     between = means * sizes[:, None]  # Its last row is for the rows that have no indicator.
     factor = Bordered(indicators.start, sizes[:-1], between[:-1], np.vstack([within, between[-1:]]))
     squares = indicators.join(sums.gram.diagonal(), counts)
     free = factors is not None and (factor.r.diagonal() ** 2 > 1e-8 * squares).all()
-    return Triangle(factor.r, factor.inverse() if free else None, totals, factors is not None)
+    return Triangle(factor.r, factor.inverse() if free else None, totals, r is not None)

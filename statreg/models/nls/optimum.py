@@ -56,7 +56,7 @@ def _outcome(problem: Problem, start: Array, careful: bool = False) -> Outcome |
         run.local.value = (math.sqrt(run.value) + 3 * problem.rounding(run.coef)) ** 2
     state = run.local.state
     plane = tangent_plane(state, run.loose)
-    if isinstance(state, Triangle) and state.well_conditioned:
+    if isinstance(state, Triangle) and state.inverse is not None:
         return Outcome(run, plane, [])
     return Outcome(run, plane, tangled(plane, run.loose, bool(problem.curve.function.functions)))
 
