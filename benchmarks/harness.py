@@ -112,11 +112,12 @@ def time_job(job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.as
 def peak_megabytes(job: Job, data: pd.DataFrame) -> float:
     """The most memory that Python and numpy hold at once for the job, beyond the data."""
     tracemalloc.start()
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        job(data)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            job(data)
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
 
 
 @functools.cache

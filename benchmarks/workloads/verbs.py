@@ -48,7 +48,7 @@ def verb(
     tolerance: float = 1e-6,
 ) -> Workload:
     def job(data: pd.DataFrame) -> Any:
-        return ours(copy.copy(data_and_fit(model)[1]), data)  # The copy keeps what it caches.
+        return ours(copy.copy(data_and_fit(model)[1]), data)  # So no run inherits a cache.
 
     _, _, fit, packages = MODELS[model]
     peer = R(theirs, (*packages, *package.split()), numbers[1], f"m <- {fit}")
