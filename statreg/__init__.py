@@ -38,7 +38,7 @@ if _typing.TYPE_CHECKING:
     from statreg.models.rq import *
     from statreg.models.smoothers import *
 else:
-    # These load when one of their names is first used, so that a session starts sooner.
+    # These load when one of their names is first used, so that the import is quicker.
     _LATER = (
         "files", "models.pca", "models.glm", "models.rq", "models.smoothers", "models.lmer",
         "models.multinom", "models.nls", "models.estimate",

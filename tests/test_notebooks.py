@@ -103,7 +103,7 @@ def test_the_nonlinear_lab_typesets_its_equation():
 
 @pytest.mark.parametrize("first", ["fit.plot()", "fit.plot()\nprint('done')"], ids=["last", "mid"])
 def test_a_figure_shows_once(first, execute):
-    # The first plot of a session is a case of its own, since it is what loads matplotlib.
+    # A kernel's first plot is a case of its own, since it is what loads matplotlib.
     expected = [
         ("import statreg as sr\nfit = sr.lm('dist ~ speed', sr.dataset('cars'))", 0),
         (first, 1),

@@ -107,7 +107,7 @@ def coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
             f"{name} has too many ordered levels for polynomial contrasts. "
             f"Write C({name}, contr.treatment)."
         )
-    # Imported here, since most sessions use treatment contrasts alone and formulaic loads slowly.
+    # Imported here, since most models use treatment contrasts alone and formulaic loads slowly.
     from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
 
     makers = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
