@@ -192,7 +192,6 @@ def other_rows() -> list[Workload]:
     wave, loess, spline = smoothers.wave, smoothers.loess, smoothers.spline
     return [
         curve_row("nls, medium", "1e4", scipy, start=curves.START),
-        curve_row("nls, large, no starts", "1e6", {}),
         Workload("pca, medium", "1e4 × 10", None, numbers(10_000, 10), linear.our_pca, sklearn),
         Workload("pca, wide", "1e4 × 500", None, numbers(10_000, 500), linear.our_pca, sklearn),
         Workload("loess, medium", "2e3", None, wave(2000), loess,
