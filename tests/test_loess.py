@@ -246,7 +246,7 @@ def test_the_unit_of_the_weights_changes_only_sigma(model, unit):
         plain.predict(weights=[1, 1], **options),
         1e-6,
     )
-    with pytest.raises(sr.DataError, match="Change the units"):
+    with pytest.raises(sr.DataError, match="Change its units"):
         model("dist ~ speed", cars.assign(dist=cars.dist * unit))
 
 

@@ -45,7 +45,7 @@ def _open_sides(problem: Problem, y: Array) -> Array:
 def moves_along(x: Matrix, directions: Array) -> Array:
     """X times the directions, with zero for what cancels up to rounding."""
     moves = x.times(directions)
-    sizes = Matrix(np.abs(x.buffer), x.indicators, x.codes).times(np.abs(directions))
+    sizes = x.absolute().times(np.abs(directions))
     return np.where(np.abs(moves) > 1e-8 * sizes, moves, 0.0)
 
 

@@ -24,6 +24,7 @@ from statreg.models.glm.problem import Batch, Problem, Spread
 from statreg.models.glm.response import survey
 from statreg.models.glm.tweedie import best_power
 from statreg.numerics.arrays import Array, invert_triangle, norms
+from statreg.numerics.bordered import inverse_factor
 from statreg.numerics.descent import Descent, Local
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.triangle import Piece, triangle
@@ -255,7 +256,8 @@ def _conclude(
         r = final.r
     problem.held = None
     value = value if problem.spread is not None else max(value, 0.0)
+    root = inverse_factor(sums.information, r)
     return Optimum(
-        problem, point, invert_triangle(r), value, sums.pearson, run.iterations, whole, edge,
+        problem, point, root, value, sums.pearson, run.iterations, whole, edge,
         spread, theta_error,
     )  # fmt: skip

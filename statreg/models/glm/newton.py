@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statreg.frame.curve import Curve
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch, Kernel, Problem
 from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.bordered import cholesky
 from statreg.numerics.descent import Damping, Descent, Local, descend, halving
 from statreg.numerics.least_squares import solve
 from statreg.numerics.matrix import Matrix, RowNorms
@@ -76,7 +76,7 @@ def minimise(
                 return None
             if not len(score):
                 return Local(value, information, score, score, 0.0, sums)
-            if not (exact and lapack.dpotrf(information)[1]):
+            if not (exact and cholesky(information)[1]):
                 break
         local = Local.from_information(value, score, information)
         if local is None or not math.isfinite(local.decrement):

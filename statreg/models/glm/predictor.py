@@ -84,13 +84,3 @@ def signed_products(x: Matrix, weights: Array, signed: bool) -> CrossProducts:
         if part is not None:
             part *= -1
     return x.cross_products(0.0, np.maximum(weights, 0)) + less
-
-
-def as_matrix(products: CrossProducts) -> Array:
-    """X'WX with a row and a column for each of the design's columns."""
-    gram, indicators = products.gram[:-1, :-1], products.indicators
-    if indicators is None or products.sums is None or products.counts is None:
-        return gram
-    sums = products.sums[:, :-1]
-    dense, coded = indicators.join(gram, sums), indicators.join(sums.T, np.diag(products.counts))
-    return indicators.join(dense.T, coded.T)

@@ -14,7 +14,7 @@ from statreg.families.links import Link
 from statreg.frame.curve import Curve
 from statreg.frame.design import Design
 from statreg.frame.rows import Block, Frame, Rows
-from statreg.models.glm.predictor import Coordinates, Escape, as_matrix, signed_products
+from statreg.models.glm.predictor import Coordinates, Escape, signed_products
 from statreg.models.glm.response import Survey, observed
 from statreg.numerics.arrays import Array
 from statreg.numerics.matrix import Matrix
@@ -218,7 +218,7 @@ class Problem:
             return value, x.transposed_times(score), signed_products(x, information, exact), pearson
 
         value, score, products, pearson = self.reduce(of_batch, add_each)
-        return self._without_aliased(Sums(value, score, as_matrix(products), pearson))
+        return self._without_aliased(Sums(value, score, products.square(), pearson))
 
     def score(self, point: Array) -> Array:
         """The score alone, at half the cost of `sums`, where no column is aliased."""
@@ -267,9 +267,7 @@ class Problem:
             )
 
         value, score, products, cross, spread = self.reduce(of_batch, add_each)
-        information = np.vstack(
-            [np.hstack([as_matrix(products), cross.T]), np.hstack([cross, spread])]
-        )
+        information = np.block([[products.square(), cross.T], [cross, spread]])
         return self._without_aliased(Sums(value, score, information))
 
     def split(self, point: Array) -> tuple[Array, Array]:

@@ -119,9 +119,9 @@ class Surface(Regression):
         if self.working.null_space is None or whole is None:
             return None
         x = block.matrix()
-        known = self.working.estimable(x.full())
+        known = self.working.estimable(x)
         if escape is not None:
-            spanned = replace(self.working, null_space=whole.null_space).estimable(x.full())
+            spanned = replace(self.working, null_space=whole.null_space).estimable(x)
             known |= spanned & (escape.sides(x) != 0)
         return known
 

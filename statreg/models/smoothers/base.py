@@ -148,7 +148,7 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
             raise DataError(
                 f"The response varies by about {y_scale:.0e}"
                 + (f" under weights near {weight_scale:.0e}" if frame.weighted else "")
-                + ", so its sums of squares are beyond the range of floating point. Change the "
+                + ", so its sums of squares are beyond the range of floating point. Change its "
                 "units."
             )
     return sample
