@@ -106,6 +106,7 @@ class RowNorms:
         return self._products
 
 
+_RUN = 2048  # So many rows leave room in the cache for their product.
 _NO_CODES = np.empty(0, dtype=np.intp)
 
 
@@ -206,8 +207,11 @@ class Matrix:
     def squared_lengths(self, norms: RowNorms) -> Array:
         """What `norms` gives for these rows."""
         if self.indicators is None:
-            rotated = norms.root.T @ self.dense.T
-            return np.asarray(np.einsum("ij,ij->j", rotated, rotated))
+            found = np.empty(len(self.dense))
+            for start in range(0, len(found), _RUN):
+                rotated = norms.root.T @ self.dense[start : start + _RUN].T
+                np.einsum("ij,ij->j", rotated, rotated, out=found[start : start + _RUN])
+            return found
         dense, shared, own = norms.compressed(self.indicators)
         rotated = self.dense @ dense
         rotated += shared.take(self.codes, axis=0)
