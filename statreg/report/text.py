@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from statreg.report.document import Section, Table
 from statreg.report.numbers import grid, printable, sentence
@@ -25,7 +25,7 @@ def render(title: str, sections: Sequence[Section]) -> str:
 
 def _wrapped(text: str) -> list[str]:
     text = printable(text)
-    if _width(text) <= WIDTH:
+    if 2 * len(text) <= WIDTH or _width(text) <= WIDTH:
         return [text]
     room = WIDTH if _width(text) <= len(text) else WIDTH // 2
     return textwrap.wrap(text, room, subsequent_indent="  ", break_on_hyphens=False)
@@ -51,7 +51,7 @@ def _padded(texts: list[str], left: bool, width: int | None = None) -> list[str]
     return [pad(text, width + len(text) - _width(text)) for text in texts]
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: Table) -> list[str]:
     """Columns that do not fit go to another panel, and a long label to a line of its own."""
     texts = grid(table)
     labels = texts.pop(0)[0] if len(table.labels) else []
@@ -60,19 +60,25 @@ def _table(table: Table) -> Iterator[str]:
             column[0] = f"{column[0][:18]}...{column[0][-18:]}"
     columns = [_padded(column, left) for column, left in texts]
     widths = [_width(column[0]) + 2 for column in columns]
-    room = 0
+    room, margin, long = 0, [], {}
     if labels:
-        room = min(max(_width(printable(one)) for one in labels), max(WIDTH - sum(widths), 24))
-        labels = _padded(labels, True, room)
-    start = 0
+        joined = "".join(labels)
+        plain = joined.isascii() and joined.isprintable()
+        sizes = list(map(len, labels) if plain else map(_width, map(printable, labels)))
+        room = min(max(sizes), max(WIDTH - sum(widths), 24))
+        long = {place: labels[place] for place, size in enumerate(sizes) if size > room}
+        for place in long:
+            labels[place] = ""
+        margin = [_padded(labels, True, room)]
+    start, lines = 0, []
     while start < len(columns):
         end = start + 1
         while end < len(columns) and room + sum(widths[start : end + 1]) <= WIDTH:
             end += 1
-        for place, row in enumerate(zip(*columns[start:end], strict=True)):
-            label = labels[place] if labels else ""
-            if _width(label) > room:
-                yield from _wrapped(label)
-                label = " " * room
-            yield "  ".join((label, *row) if labels else row).rstrip()
+        rows = zip(*margin, *columns[start:end], strict=True)
+        panel = list(map(str.rstrip, map("  ".join, rows)))
+        for place in reversed(long):
+            panel[place:place] = _wrapped(long[place])
+        lines += panel
         start = end
+    return lines
