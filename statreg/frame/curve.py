@@ -80,7 +80,7 @@ class Curve:
         ]
 
     def inputs(self, block: Block) -> list[Any]:
-        return [block.value(variable) for variable in self._inputs]
+        return list(map(block.value, self._inputs))
 
     def columns(self, block: Block) -> list[Any]:
         """For each parameter, the place in `extended` of the value that each row uses."""

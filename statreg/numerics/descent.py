@@ -34,13 +34,15 @@ class Local:
         r, inverse = factor.r, factor.inverse
         effects = r[: r.shape[1] - 1, -1]
         if inverse is not None:
-            step, gained = inverse[:-1, :-1] @ effects, effects
+            step, gained = inverse[:-1, :-1].dot(effects), effects
         elif np.isfinite(r).all():
             solution = solve(r)
             step, gained = solution.coef, solution.effects
         else:
             return None
-        return Local(value, r[: len(effects), :-1], effects, step, float(gained @ gained), factor)
+        return Local(
+            value, r[: len(effects), :-1], effects, step, float(gained.dot(gained)), factor
+        )
 
     @staticmethod
     def from_information(value: float, score: Array, information: Array) -> "Local | None":
@@ -60,8 +62,8 @@ class Local:
 
     def share(self, direction: Array) -> float:
         """The multiple of a direction that minimises the quadratic along it."""
-        moved = self.r @ direction
-        return float((moved @ self.effects) / (moved @ moved))
+        moved = self.r.dot(direction)  # On a few numbers, dot is twice as quick as @.
+        return float(moved.dot(self.effects) / moved.dot(moved))
 
     def lengths(self) -> Array:
         """The length of each column."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statreg.numerics.arrays import Array
+from statreg.numerics.gram import gram_matrix
 
 
 class Indicators(NamedTuple):
@@ -226,7 +227,7 @@ class Matrix:
         """The weighted cross-products of [X y]."""
         both = self.beside(y)
         scaled = both if weights is None else both * np.sqrt(weights)[:, None]
-        gram = scaled.T @ scaled
+        gram = gram_matrix(scaled.T)
         if self.indicators is None:
             return CrossProducts(gram)
         weighted = both if weights is None else both * weights[:, None]

@@ -96,7 +96,7 @@ def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
         return None
     inverse = invert_triangle(r)
     sizes, left = squares.tolist(), inverse[:, :-1]
-    inflation = map(operator.mul, np.einsum("ij,ij->i", left, left).tolist(), sizes)
+    inflation = map(operator.mul, np.add.reduce(left * left, 1).tolist(), sizes)
     accurate = (
         1e-280 < min(sizes) <= sum(sizes) < 1e280
         and max(inflation) < _MOST_INFLATION * max(1, len(sizes) / 10)

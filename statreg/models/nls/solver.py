@@ -25,7 +25,7 @@ _SLOW = 10  # After so many iterations the last step cannot be taken on trust.
 
 
 def weighted_squares(values: Array, weights: Array | None) -> float:
-    return float(values @ (values if weights is None else values * weights))
+    return float(values.dot(values if weights is None else values * weights))
 
 
 def is_wide(curve: Curve) -> bool:
