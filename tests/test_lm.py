@@ -134,3 +134,12 @@ def test_a_model_with_no_terms():
 
 def test_a_constant_response_has_no_r_squared():
     assert np.isnan(sr.summary(sr.lm("I(0*dist + 0.3) ~ speed", sr.dataset("cars"))).r_squared)
+
+
+@pytest.mark.parametrize("rows", [20_000, 100_001, 100_002])
+@pytest.mark.parametrize("digits", [0, 9])
+def test_the_quartiles_of_many_residuals(rows, digits):
+    y = np.random.default_rng(rows).normal(size=rows).round(digits)
+    fit = sr.lm("y ~ 0", {"y": y})
+    fit.summary()
+    close(fit.digest.residuals, np.quantile(y, [0, 0.25, 0.5, 0.75, 1]), 1e-14)

@@ -159,13 +159,16 @@ class Design:
 
     def centred_on(self, sample: Matrix) -> "Design":
         """Centre the columns that keep within a factor of two, for which subtraction is exact."""
-        low, high = sample.dense.min(axis=0), sample.dense.max(axis=0)
-        middle = low / 2 + high / 2
-        far = high - low < np.abs(middle) * (2 / 3)
-        far[0] = False
-        if not far.any():
+        dense = sample.dense
+        ends = zip(
+            np.minimum.reduce(dense).tolist(), np.maximum.reduce(dense).tolist(), strict=True
+        )
+        middles = [
+            low / 2 + high / 2 if high < 2 * low or low > 2 * high else 0.0 for low, high in ends
+        ]
+        if not any(middles[1:]):
             return self
-        centre = np.where(far, middle, 0.0)
+        centre = np.array([0.0, *middles[1:]])
         if sample.indicators is not None:
             centre = sample.indicators.join(centre, np.zeros(sample.indicators.width))
         for part, columns in zip(self.parts, self.columns, strict=True):

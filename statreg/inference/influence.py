@@ -1,6 +1,7 @@
 """Leverage and every leave-one-out measure, in closed form from one linearisation."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -152,10 +153,15 @@ def coefficient_pull(model: Linearisation, kept: Array, scaled: bool) -> Array:
     return pull
 
 
+@functools.lru_cache(maxsize=32)
+def _median_f(rank: int, df_residual: float) -> float:
+    return float(special.fdtri(rank, df_residual, 0.5))
+
+
 def is_influential(measures: Array, rank: int, df_residual: float) -> Array:
     """R's cut-offs, on the columns DFBETAS..., DFFITS, COVRATIO, Cook's distance, leverage."""
-    share = rank / np.float64(df_residual)
-    median = special.fdtri(rank, df_residual, 0.5)
+    share = rank / df_residual if df_residual else math.inf
+    median = _median_f(rank, df_residual)
     limits = [1.0] * (measures.shape[1] - 4)  # A coefficient may be infinite, and have no column.
     limits += [3 * share**0.5, 1 + 3 * share, median, 3 * rank / (rank + df_residual)]
     return np.asarray((np.abs(measures) > limits).any(axis=1) | (measures[:, -3] < 1 - 3 * share))

@@ -1,5 +1,6 @@
 """Array types, and small helpers that numpy lacks or is slow at."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 Array = NDArray[Any]
+_FEW = 20_000  # Values that are as quickly sorted as selected from.
 EPSILON = float(np.finfo(float).eps)
 
 
@@ -63,10 +65,31 @@ def covariance_root(covariance: Array) -> Array:
     return root
 
 
+def _select(values: Array, places: list[int]) -> None:
+    """Put in some places what sorting would, faster than numpy's own multiple selection."""
+    if not places:
+        return
+    if len(values) < _FEW or len(places) > 16:
+        return values.sort()
+    middle = len(places) // 2
+    place = places[middle]
+    if place in (0, len(values) - 1):
+        extreme = values.argmax() if place else values.argmin()
+        values[[place, extreme]] = values[[extreme, place]]
+    else:
+        values.partition(place)
+    _select(values[:place], places[:middle])
+    _select(values[place + 1 :], [later - place - 1 for later in places[middle + 1 :]])
+
+
 def quantiles(values: Array, shares: Sequence[float], overwrite: bool = False) -> list[float]:
-    """R's default (type 7) quantiles. Sorting is quicker than numpy's multiple selection."""
+    """R's default (type 7) quantiles."""
     ordered = values if overwrite else values.copy()
-    ordered.sort()
+    if len(ordered) < _FEW:
+        ordered.sort()
+    else:
+        spots = [(len(ordered) - 1) * share for share in shares]
+        _select(ordered, sorted({*map(math.floor, spots), *map(math.ceil, spots)}))
     found = []
     for share in shares:
         whole, part = divmod((len(ordered) - 1) * share, 1)

@@ -8,10 +8,17 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.sparsity import Batch, Pattern
+
+
+def _product(left: Array, right: Array) -> Array:
+    """By scipy's BLAS: numpy has its own, whose threads would spin while LAPACK's have work."""
+    if not (left.size and right.size):
+        return np.zeros((len(left), right.shape[1]))
+    return np.asarray(blas.dgemm(1.0, right.T, left.T).T)
 
 
 class Elimination:
@@ -45,7 +52,7 @@ class Elimination:
                 np.subtract.at(self.core.ravel(), self._pairs(batch).ravel(), products.ravel())
             else:
                 dense = self._spread(batch, values)
-                self.core -= dense.T @ dense
+                self.core -= _product(dense.T, dense)
         pivots = 1 + self.excess
         if pattern.core:
             shifted = self.core.copy()
@@ -96,7 +103,7 @@ class Elimination:
         right = right.take(self.pattern.order, axis=0)
         found = -self._carried(right)
         found[:outside] += self.excess[:, None] * right[:outside]
-        found[outside:] += self.core @ right[outside:]
+        found[outside:] += _product(self.core, right[outside:])
         return self._back(found, right)
 
     @functools.cached_property
@@ -116,7 +123,7 @@ class Elimination:
             if batch.spread is None:
                 reached = np.einsum("nij,nj->ni", core.take(self._pairs(batch)), ratios)
             else:
-                reached = (self._spread(batch, ratios) @ core).take(batch.spread)
+                reached = _product(self._spread(batch, ratios), core).take(batch.spread)
             links[batch.links] = -reached
         for turn in reversed(pattern.rounds):
             ratios, own, between = (

@@ -107,7 +107,7 @@ class RowNorms:
         return self._products
 
 
-_RUN = 2048  # So many rows leave room in the cache for their product.
+_RUN = 1024  # So many rows leave room in the cache for their product.
 _NO_CODES = np.empty(0, dtype=np.intp)
 
 
@@ -208,10 +208,11 @@ class Matrix:
     def squared_lengths(self, norms: RowNorms) -> Array:
         """What `norms` gives for these rows."""
         if self.indicators is None:
-            found = np.empty(len(self.dense))
+            found, ones = np.empty(len(self.dense)), np.ones(norms.root.shape[1])
             for start in range(0, len(found), _RUN):
                 rotated = norms.root.T @ self.dense[start : start + _RUN].T
-                np.einsum("ij,ij->j", rotated, rotated, out=found[start : start + _RUN])
+                rotated *= rotated
+                ones.dot(rotated, out=found[start : start + _RUN])
             return found
         dense, shared, own = norms.compressed(self.indicators)
         rotated = self.dense @ dense

@@ -96,11 +96,14 @@ class Layout:
 
     def eliminate(self, root: Array) -> Elimination:
         """Factorise I + root' Z'Z root."""
+        # These long, thin products avoid numpy's BLAS, whose idle threads would slow scipy's.
         scaled = []
         for meeting in self.meetings:
             left, right = (root[(self.spans[term].columns,) * 2] for term in meeting.terms)
             both = (left[:, None, :, None] * right[:, None]).reshape(len(left) * len(right), -1)
-            scaled.append(np.dot(meeting.products.reshape(-1, len(both)), both).ravel())
+            scaled.append(
+                np.einsum("ij,jk->ik", meeting.products.reshape(-1, len(both)), both).ravel()
+            )
         entries = self.pattern.zeros()
         entries[self.places[0]] = entries[self.places[1]] = np.concatenate(scaled)
         return Elimination(self.pattern, entries)
@@ -111,7 +114,7 @@ class Layout:
         for span in self.spans:
             own = by_effect[span.effects].reshape(span.width, -1)
             out = found[span.effects].reshape(own.shape)
-            np.dot(matrix[span.columns, span.columns], own, out=out)
+            np.einsum("ij,jk->ik", matrix[span.columns, span.columns], own, out=out)
         return found
 
     def level_sums(self, by_effect: Array) -> Array:
@@ -119,7 +122,7 @@ class Layout:
         found = np.zeros((self.width, self.width))
         for span in self.spans:
             own = by_effect[span.effects].reshape(span.width, -1)
-            found[span.columns, span.columns] = own @ own.T
+            found[span.columns, span.columns] = np.einsum("ik,jk->ij", own, own)
         return found
 
     def decompose(self, matrix: Array) -> tuple[Array, Array]:
