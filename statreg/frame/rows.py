@@ -14,7 +14,7 @@ from statreg.errors import check_memory
 from statreg.formula.terms import Terms
 from statreg.formula.values import Value, take
 from statreg.frame.design import Design, Variable, lay_out
-from statreg.frame.table import Table, headings
+from statreg.frame.table import Table, flagged_frame, headings
 from statreg.numerics.arrays import Array, five_numbers, scattered
 from statreg.numerics.matrix import Matrix
 
@@ -233,10 +233,9 @@ class Frame(Rows):
             )
             found[self.kept] = present
         if names is not None and not isinstance(names, str):
-            table = pd.DataFrame(found, index=index, columns=headings(names), copy=False)
             if flagged:
-                table.isetitem(len(names) - 1, found[:, -1] != 0)
-            return table
+                return flagged_frame(found, index, headings(names))
+            return pd.DataFrame(found, index=index, columns=headings(names), copy=False)
         if levels is not None:
             found = pd.Categorical.from_codes(found, pd.Index(levels))
         return pd.Series(found, index=index, name=names, copy=False)

@@ -1,6 +1,7 @@
 """A snapshot of the user's data, which hands out columns as the formula language's values."""
 
 import functools
+import importlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -156,6 +157,16 @@ def _with_polars_levels(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
                 levels.sort(key=dictionary_order)
             frame[name] = frame[name].cat.set_categories(levels, ordered=False)
     return frame
+
+
+def flagged_frame(values: Array, index: Any, columns: Any) -> Any:
+    """A frame of numbers whose last column is boolean, without a copy of the others."""
+    last, flags = len(columns) - 1, values[:, -1] != 0
+    if not _COPY_ON_WRITE:  # pandas 2 lacks the quick way.
+        return pd.DataFrame(values[:, :-1], index, columns[:-1]).assign(**{columns[-1]: flags})
+    blocks = [(values.T[:-1], np.arange(last)), (flags[None], np.array([last]))]
+    internals = importlib.import_module("pandas.api.internals")
+    return internals.create_dataframe_from_blocks(blocks, index.view(), columns)
 
 
 def headings(names: Sequence[str]) -> "pd.Index[Any]":
