@@ -202,7 +202,8 @@ class Point:
         self.effects = solved @ self.inverse
         # The relative error that cancellation leaves in W' V^-1 W, and in anything at all.
         self.loss = EPSILON * float((gram.diagonal() / triangle.diagonal() ** 2).max())
-        self.noise = max(self.loss, EPSILON * self.factor.inflation)
+        # Rounding in huge effects enters the residual sum of squares too, as its square.
+        self.noise = max(self.loss, EPSILON * self.factor.inflation, EPSILON**2 * sizes.max())
 
     @property
     def covariance(self) -> Array:
