@@ -74,7 +74,7 @@ def _select(values: Array, places: list[int]) -> None:
     middle = len(places) // 2
     place = places[middle]
     if place in (0, len(values) - 1):
-        extreme = values.argmax() if place else values.argmin()
+        extreme = int(values.argmax() if place else values.argmin())
         values[[place, extreme]] = values[[extreme, place]]
     else:
         values.partition(place)
