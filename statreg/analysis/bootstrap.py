@@ -1,7 +1,6 @@
 """The bootstrap, and what its replicates say."""
 
 import functools
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,9 +22,15 @@ from statreg.errors import (
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
-from statreg.fit.wald import interval_headings
+from statreg.fit.sections import interval_headings
 from statreg.inference.estimates import bounds
-from statreg.inference.resampling import acceleration_of, bca_shares, order_quantiles, seed_of
+from statreg.inference.resampling import (
+    acceleration_of,
+    bca_shares,
+    check_count,
+    order_quantiles,
+    seed_of,
+)
 from statreg.numerics.arrays import Array, norms
 from statreg.report.document import Column, Line, Section, Table, Text
 from statreg.report.progress import Progress
@@ -173,7 +178,7 @@ class Bootstrap(Reported):
         notes: list[Line] = [(count, " failed: ", why) for why, count in self.failures.items()]
         notes += ["The replicates are too few for the limits shown."] * bool(rough)
         table = Table("Percentile intervals", self._statistic.names, columns, footer=notes[:6])
-        return f"Bootstrap of {self.fit.kind}: {self.fit.formula}", [Text("", lines), table]
+        return f"Bootstrap of {self.fit.kind}: {self.fit.formula_line}", [Text("", lines), table]
 
 
 @public
@@ -199,8 +204,7 @@ def bootstrap(
     """
     if not isinstance(fit, Fit):
         raise not_applicable("bootstrap", fit)
-    if not isinstance(n, numbers.Integral) or n < 2:
-        raise StatregError(f"n= must be a whole number of resamples from 2 up, not {n!r:.60}.")
+    check_count("n", n, 2)
     check_choice("method", method, ("cases", "residuals"))
     if method == "residuals" and not (isinstance(fit, LeastSquares) and cluster is None):
         raise StatregError(

@@ -11,7 +11,8 @@ import pandas as pd
 from statreg.analysis.confusion import ConfusionMatrix
 from statreg.analysis.overlap import Overlap, diagnose
 from statreg.analysis.roc import RocCurve, trace_roc
-from statreg.errors import DataError, StatregError, check_share, public, suggestion, warn
+from statreg.errors import DataError, StatregError, check_share, public, suggestion
+from statreg.fit.options import check_new_weights
 from statreg.fit.wald import Wald
 from statreg.formula.parser import parse
 from statreg.formula.tree import names_in
@@ -63,9 +64,8 @@ class Classifier(Wald):
         return diagnose(x, counts, self.class_names, terms)
 
     def _rows_to_score(self, new: Any, weights: Any) -> Rows:
+        check_new_weights(new, weights)
         if new is None:
-            if weights is not None:
-                raise StatregError("weights= goes with new data; the fit's rows have their own.")
             return self.rows
         own = self.request.options.get("weights")
         if weights is None and isinstance(own, str):
@@ -78,7 +78,7 @@ class Classifier(Wald):
                     )
             weights = own
         elif weights is None and own is not None:
-            warn("The fit is weighted, but the new rows are taken to have weight 1. Pass weights=.")
+            self.warn_of_unit_weights()
         return self.rows.read(new, response=True, weights=weights)
 
     def _scored(self, block: Block) -> tuple[Array, Array]:

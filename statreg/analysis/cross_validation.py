@@ -172,7 +172,7 @@ def cross_validate(
     predictions.insert(0, "fold", codes + 1, allow_duplicates=True)
     stratified = "stratified " * (seed is not None and scorer.strata is not None)
     return CrossValidation(
-        f"Cross-validation of {fit.kind}: {fit.formula}",
+        f"Cross-validation of {fit.kind}: {fit.formula_line}",
         "Leave-one-out" if count == frame.n else f"{count} {stratified}folds",
         seed,
         pd.Series(measures | scorer.derived(measures, results, known), dtype=float),

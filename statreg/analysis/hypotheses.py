@@ -12,7 +12,7 @@ import pandas as pd
 from statreg.analysis.verdict import Verdict
 from statreg.errors import StatregError, check_choice, listing, public, warn
 from statreg.fit.capability import not_applicable
-from statreg.fit.least_squares import covariance_lines
+from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
 from statreg.inference.estimates import Estimates, bounds
 from statreg.inference.expressions import (

@@ -21,8 +21,8 @@ from statreg.errors import (
     public,
 )
 from statreg.fit.capability import not_applicable
-from statreg.fit.least_squares import covariance_lines
 from statreg.fit.regression import Regression
+from statreg.fit.sections import covariance_lines
 from statreg.formula.parser import parse
 from statreg.formula.tree import Literal, Name, Node, is_call, walk
 from statreg.formula.values import label

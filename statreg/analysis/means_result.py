@@ -11,6 +11,8 @@ import pandas as pd
 from statreg.analysis.scales import Scale
 from statreg.errors import StatregError, check_choice, check_memory, check_share, public
 from statreg.formula.values import label
+from statreg.frame.codes import members_by_code
+from statreg.frame.labels import unused_name
 from statreg.inference.estimates import Estimates, bounds
 from statreg.inference.multiplicity import (
     ADJUSTMENTS,
@@ -114,7 +116,7 @@ class MarginalMeans(Reported):
             return iter([np.arange(len(self.values))])
         groups = self.keys.groupby(list(self.by), sort=False, observed=True, dropna=False)
         codes = groups.ngroup().to_numpy()
-        return iter(np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]))
+        return iter(members_by_code(codes))
 
     def _names(self, rows: Array) -> Array:
         """The means as comparisons name them: a number follows its column's name."""
@@ -288,5 +290,5 @@ def _texts(column: "pd.Series[Any]") -> list[str]:
 
 def _beside(keys: pd.DataFrame, results: dict[str, Array]) -> pd.DataFrame:
     """The results after the keys. A key that has a result's name gains a leading dot."""
-    renamed = keys.rename(columns={name: "." + name for name in keys if name in results})
+    renamed = keys.rename(columns=lambda name: unused_name(name, results))
     return pd.concat([renamed, pd.DataFrame(results)], axis=1)

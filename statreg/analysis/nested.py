@@ -18,7 +18,6 @@ from statreg.analysis.term_tests import (
     is_mixed,
     model_lines,
     model_name,
-    one_line,
     scale_of,
     shape_of,
 )
@@ -198,6 +197,6 @@ def equal_slopes(fit: Any) -> TermTable:
         )
     df_residual = len(fit.taus) * fit.rows.n - report.df
     test = WaldTest(report.statistic, report.df, df_residual, report.p_value)
-    heading = [f"Model: {one_line(fit.formula)}", f"tau: {listing(fit.taus, 20)}"]
+    heading = [f"Model: {fit.formula_line}", f"tau: {listing(fit.taus, 20)}"]
     title = "Joint Test of Equality of Slopes"
     return TermTable.of(title, heading, [1], wald_columns(fit, [test]))

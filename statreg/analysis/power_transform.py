@@ -14,7 +14,7 @@ from statreg.errors import DataError, FitError, FormulaError, check_share, publi
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.likelihood import normal_loglik
-from statreg.fit.wald import interval_headings, table_frame
+from statreg.fit.sections import interval_headings, table_frame
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import chi_squared_p
 from statreg.report.document import Column, Section, Table

@@ -17,7 +17,8 @@ from statreg.fit.regression import Regression
 from statreg.formula.parser import parse
 from statreg.formula.tree import BINARY, Name, Node, is_call, names_in
 from statreg.formula.values import Factor, Logical, as_factor, label, shown, take
-from statreg.frame.columns import columns_in, pattern_codes, sort_key
+from statreg.frame.codes import pattern_codes
+from statreg.frame.columns import columns_in, sort_key
 from statreg.frame.design import Variable
 from statreg.frame.recipe import WEIGHTS
 from statreg.frame.rows import Frame

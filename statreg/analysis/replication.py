@@ -17,7 +17,8 @@ from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.wald import Wald
 from statreg.formula.values import Factor
-from statreg.frame.columns import by_row, pattern_codes, sort_key
+from statreg.frame.codes import pattern_codes
+from statreg.frame.columns import by_row, sort_key
 from statreg.frame.design import Variable
 from statreg.frame.rows import Frame
 from statreg.inference.expressions import Expression, read_expressions

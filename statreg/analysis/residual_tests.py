@@ -17,7 +17,8 @@ from statreg.fit.least_squares import LeastSquares
 from statreg.fit.regression import Regression
 from statreg.formula.terms import read_terms
 from statreg.formula.tree import names_in
-from statreg.frame.columns import by_row, columns_in, pattern_codes, sort_key
+from statreg.frame.codes import pattern_codes
+from statreg.frame.columns import by_row, columns_in, sort_key
 from statreg.frame.recipe import model_rows
 from statreg.frame.rows import Block, Frame, Rows, design_of
 from statreg.frame.table import Table as DataTable

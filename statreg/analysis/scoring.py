@@ -134,8 +134,8 @@ class ClassScorer(Scorer):
 
 def _mean(trained: Regression, block: Block) -> Array:
     """A smoother extrapolates, so that every row counts. An aliased coefficient cannot."""
-    known = trained.predictable(block) if isinstance(trained, Wald) else None
-    return trained.mean(block) if known is None else np.where(known, trained.mean(block), np.nan)
+    mean = trained.mean(block)
+    return trained.where_predictable(block, mean) if isinstance(trained, Wald) else mean
 
 
 def classifies(fit: Any) -> TypeGuard[Classifier]:

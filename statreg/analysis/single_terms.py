@@ -18,7 +18,6 @@ from statreg.analysis.term_tests import (
     chosen_test,
     f_columns,
     is_mixed,
-    one_line,
     scale_of,
 )
 from statreg.analysis.term_wald import (
@@ -99,7 +98,7 @@ def _wald_tests(fit: Any, places: Sequence[int], vcov: Any) -> list[WaldTest]:
 def _labelled(
     title: str, scope: Scope, labels: list[str], columns: dict[str, Array], notes: list[str]
 ) -> TermTable:
-    heading = [f"Model: {one_line(scope.fit.formula)}"]
+    heading = [f"Model: {scope.fit.formula_line}"]
     return TermTable.of(f"Single term {title}", heading, labels, columns, notes)
 
 

@@ -1,7 +1,6 @@
 """A fit's mean as a function of one predictor, with the others held."""
 
 import functools
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.fit.capability import not_applicable
+from statreg.fit.options import range_ends
 from statreg.fit.regression import Regression
 from statreg.formula.anatomy import WAVES
 from statreg.formula.evaluate import Scope
@@ -71,8 +71,7 @@ class Slice:
         return self.apply(self._mean, x)
 
     def _mean(self, block: Block) -> Array:
-        known = self.fit.predictable(block)
-        return np.where(True if known is None else known, self.fit.mean(block), np.nan)
+        return np.asarray(self.fit.where_predictable(block, self.fit.mean(block)))
 
     @functools.cached_property
     def grid(self) -> Array:
@@ -213,9 +212,7 @@ def slices(
 
 
 def _limits(within: Any) -> tuple[float, float]:
-    ends = list(within) if isinstance(within, tuple | list | np.ndarray) else []
-    if len(ends) == 2 and all(isinstance(end, numbers.Real | None) for end in ends):
-        low, high = -np.inf if ends[0] is None else ends[0], np.inf if ends[1] is None else ends[1]
-        if low < high:
-            return float(low), float(high)
+    ends = range_ends(within)
+    if ends and ends[0] < ends[1]:
+        return ends
     raise StatregError(f"within= is (lowest, highest), with None for no end, not {within!r:.60}.")

@@ -11,7 +11,7 @@ from statreg.analysis.single_terms import change_table, read_criterion
 from statreg.analysis.submodels import Change, Measure, Places
 from statreg.analysis.term_scope import Scope, fit_on_same_rows, places_in, scope_terms, toggled
 from statreg.analysis.term_table import TermTable, columns_section
-from statreg.analysis.term_tests import after_blank, check_terms, one_line
+from statreg.analysis.term_tests import after_blank, check_terms
 from statreg.errors import FitError, StatregError, check_choice, suggestion
 from statreg.formula.terms import Term
 from statreg.report import text
@@ -156,5 +156,5 @@ def _path_table(
         columns["Resid. Df"] = search.rows.n - ranks
     columns["Resid. Dev"] = deviances
     columns[criterion[0]] = np.array([model.criterion(criterion[1]) for model in path])
-    heading = [f"Start: {one_line(search.fit.formula)}", f"End: {one_line(found.formula)}"]
+    heading = [f"Start: {search.fit.formula_line}", f"End: {found.formula_line}"]
     return TermTable.of("Stepwise selection", heading, labels, columns)

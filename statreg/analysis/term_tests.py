@@ -8,6 +8,7 @@ import numpy as np
 from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
+from statreg.fit.sections import exact_fit_notes
 from statreg.fit.wald import Wald
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import chi_squared_p, f_p
@@ -112,15 +113,8 @@ def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
             "likelihood-ratio tests are only a guide."
         )
     if fit.term_test == "squares":
-        if not fit.df_residual():
-            notes.append("There are as many coefficients as rows, so nothing can be tested.")
-        elif not fit.deviance() > 1e-26 * fit.total_squares()[0] > 0:
-            notes.append("The fit is exact up to rounding, so its tests mean nothing.")
+        notes += exact_fit_notes(fit.df_residual(), fit.deviance(), fit.total_squares()[0])
     return notes
-
-
-def one_line(formula: str) -> str:
-    return " ".join(formula.split())
 
 
 def model_name(fit: Any) -> str:
@@ -140,6 +134,6 @@ def model_lines(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     names = [model_name(fit) for fit in fits]
     kinds = [f"  [{name}]" * (len(set(names)) > 1) for name in names]
     return [
-        f"{f'Model {label}' if isinstance(label, int) else label}: {one_line(fit.formula)}{kind}"
+        f"{f'Model {label}' if isinstance(label, int) else label}: {fit.formula_line}{kind}"
         for label, fit, kind in zip(labels, fits, kinds, strict=True)
     ]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from statreg.errors import public
-from statreg.report.document import Figure, Line, Section, Table, Text
+from statreg.fit.sections import statistic_line
+from statreg.report.document import Line, Section, Table, Text
 from statreg.report.report import Reported
 
 
@@ -29,13 +29,9 @@ class Verdict(Reported):
     details: Sequence[Table] = ()
 
     def document(self) -> tuple[str, Sequence[Section]]:
-        result: list[Any] = [self.symbol, " = ", self.statistic]
-        if self.df == self.df:
-            result += [" on ", Figure(self.df, "count")]
-            if self.df_residual is not None:
-                result += [" and ", Figure(self.df_residual, "count")]
-            result += [" degrees of freedom"]
-        result += [", p-value: ", Figure(self.p_value, "p")]
+        result = statistic_line(
+            f"{self.symbol} = ", self.statistic, self.df, self.df_residual, self.p_value
+        )
         return self.title, [Text("", [*self.lines, result]), *self.details]
 
     @public

@@ -21,6 +21,7 @@ from statreg.files.options import Options
 from statreg.files.read import read
 from statreg.fit.capability import method_of
 from statreg.formula.terms import sides
+from statreg.frame.labels import unused_name
 from statreg.report.document import Column, Section, Table
 from statreg.report.numbers import printable
 from statreg.report.report import Report
@@ -177,7 +178,7 @@ def _predictions(
     found.columns = [" ".join(name) if isinstance(name, tuple) else str(name) for name in found]
     labelled = not isinstance(new.index, pd.RangeIndex)
     if given.save is not None:
-        found.columns = [f".{name}" if name in new else name for name in found]
+        found.columns = [unused_name(str(name), new) for name in found]
         both = pd.concat([new.reset_index(drop=True), found.reset_index(drop=True)], axis=1)
         with _writing(given.save) as file:
             file.write(both.set_axis(new.index).to_csv(index=labelled, na_rep="NA").encode())

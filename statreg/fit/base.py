@@ -1,18 +1,23 @@
 """What every fitted model has."""
 
 import abc
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, public, warn
+from statreg.fit.options import check_new_weights, contrasts_among
 from statreg.formula.terms import Terms, update_terms
-from statreg.frame.design import factor_text
+from statreg.frame.design import Variable
+from statreg.frame.recipe import Recipe
 from statreg.frame.request import Request
-from statreg.frame.rows import Rows
+from statreg.frame.rows import Block, Rows
 from statreg.frame.screening import REASONS
+from statreg.numerics.arrays import Array
 from statreg.report.document import Line, Section, Text
 from statreg.report.report import Report, Reported
 
@@ -65,8 +70,13 @@ class Fit(Reported):
         return self.request.formula
 
     @property
+    def formula_line(self) -> str:
+        """The formula on one line, for a heading."""
+        return " ".join(self.formula.split())
+
+    @property
     def heading(self) -> str:
-        return f"{self.title}: {' '.join(self.formula.split())}"
+        return f"{self.title}: {self.formula_line}"
 
     def document(self) -> tuple[str, Sequence[Section]]:
         return self.heading, self.brief()
@@ -83,6 +93,48 @@ class Fit(Reported):
             if given is not None:
                 lines.append(f"{name.title()}: {given if isinstance(given, str) else 'as given'}")
         return Text("", [*lines, *more])
+
+    def predictable(self, block: Block) -> Array | None:
+        """Which new rows the fit can speak for; None if all. The others get NaN."""
+        return None
+
+    def unpredictable_reason(self) -> str:
+        return "the aliased coefficients leave them undetermined"
+
+    def rows_of(self, new: Any, weights: Any = None) -> Rows:
+        """The rows to predict: those of `new`, or else the fit's own."""
+        check_new_weights(new, weights)
+        if new is None:
+            return self.rows.with_weightless()
+        rows = self.rows.read(new, weights=weights)
+
+        def lost(block: Block) -> int:
+            known = self.predictable(block)
+            return 0 if known is None else block.n - int(known.sum())
+
+        count = rows.reduce(lost)
+        if count:
+            warn(f"{count} prediction(s) are NaN: {self.unpredictable_reason()}.")
+        return rows
+
+    def where_predictable(self, block: Block, values: Array) -> Array:
+        """Values whose last axis is the block's rows, with NaN where the fit cannot speak."""
+        known = self.predictable(block)
+        return values if known is None else np.where(known, values, np.nan)
+
+    def reading_without(self, variables: Iterable[Variable]) -> Self:
+        """This fit, for which new data need not have some variables that its mean does not use."""
+        recipe, skipped = self.rows.reader, set(variables)
+        if not (skipped and isinstance(recipe, Recipe)):
+            return self
+        kept = {key: node for key, node in recipe.variables.items() if key not in skipped}
+        rows: Any = self.rows
+        view = copy.copy(self)  # Keeps what is cached, as `replace` would not.
+        view.__dict__["rows"] = replace(rows, reader=replace(recipe, variables=kept))
+        return view
+
+    def warn_of_unit_weights(self) -> None:
+        warn("The fit is weighted, but the new rows are taken to have weight 1. Pass weights=.")
 
     @public
     def nobs(self) -> int:
@@ -110,10 +162,8 @@ class Fit(Reported):
     def inherited_options(self, terms: Terms) -> dict[str, Any]:
         """The options that carry over to a fit of other terms."""
         options = dict(self.request.options)
-        if isinstance(options.get("contrasts"), Mapping):
-            known = [variable.text for variable in terms.variables]
-            chosen = options["contrasts"].items()
-            options["contrasts"] = {k: v for k, v in chosen if factor_text(k, known) in known}
+        if "contrasts" in options:
+            options["contrasts"] = contrasts_among(options["contrasts"], terms)
         return options
 
     @public

@@ -11,7 +11,8 @@ import pandas as pd
 
 from statreg.errors import check_choice, listing, public
 from statreg.fit.wald import Wald
-from statreg.frame.columns import by_row, pattern_codes, sort_key
+from statreg.frame.codes import pattern_codes
+from statreg.frame.columns import by_row, sort_key
 from statreg.frame.rows import Block
 from statreg.inference import robust
 from statreg.inference.estimates import Estimates

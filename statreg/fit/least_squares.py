@@ -11,11 +11,20 @@ import numpy as np
 from statreg.errors import public
 from statreg.fit.influence import Influence
 from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
-from statreg.fit.regression import Regression
-from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import TermTest, coefficient_table, table_frame
+from statreg.fit.regression import Regression, explained_figures
+from statreg.fit.sections import (
+    coefficient_table,
+    exact_fit_notes,
+    measures_section,
+    notes_section,
+    residual_section,
+    table_frame,
+)
+from statreg.fit.sections import covariance_lines as covariance_lines
+from statreg.fit.wald import TermTest
 from statreg.frame.rows import Block
 from statreg.inference.estimates import Estimates
+from statreg.inference.estimates import estimates_of as estimates_of
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
@@ -120,8 +129,7 @@ class LeastSquares(Regression, Influence, Likelihood):
         left = self.solution.rss / total if total else math.nan
         df = self.rows.n - self.solution.rank
         return {
-            "r_squared": 1 - left,
-            "adj_r_squared": 1 - left * total_df / df if df else math.nan,
+            **explained_figures(left, total_df, df),
             "sigma": math.sqrt(self.dispersion),
             **self.test_figures(),
             **self.likelihood_figures(),
@@ -135,14 +143,8 @@ class LeastSquares(Regression, Influence, Likelihood):
         return super().row_results() | self.influence_results()
 
     def notes(self, figures: dict[str, Any]) -> Sequence[Line]:
-        notes = self.aliasing_notes()
-        if not figures["df_residual"]:
-            notes.append("There are as many coefficients as rows, so nothing can be tested.")
-        elif not self.solution.rss > 1e-26 * self.total_squares()[0] > 0:
-            notes.append("The fit is exact up to rounding, so its tests mean nothing.")
-        else:
-            notes += self.influence_notes()
-        return notes
+        exact = exact_fit_notes(figures["df_residual"], self.solution.rss, self.total_squares()[0])
+        return [*self.aliasing_notes(), *(exact or self.influence_notes())]
 
     @public
     def summary(self, *, vcov: Any = None) -> Report:
@@ -159,25 +161,6 @@ class LeastSquares(Regression, Influence, Likelihood):
         ]
         tables = {"coefficients": functools.partial(table_frame, table)}
         return Report(self.heading, sections, figures, tables)
-
-
-def covariance_lines(vcov: Any) -> list[Line]:
-    """The report's line on where its standard errors come from, if not from the model."""
-    if vcov is None:
-        return []
-    return [f"Standard errors: {f'robust, {vcov}' if isinstance(vcov, str) else 'from vcov='}"]
-
-
-def estimates_of(
-    solution: Solution, names: tuple[str, ...], dispersion: float, df: float
-) -> Estimates:
-    """The estimates that a solution gives under a dispersion."""
-    root = solution.root * math.sqrt(dispersion)
-    if solution.rank == len(names):
-        return Estimates(names, solution.coef, root, df)
-    aliased = np.ones(len(names), dtype=bool)
-    aliased[solution.kept] = False
-    return Estimates(names, solution.coef, root, df, aliased, solution.null_space)
 
 
 def _log_weights(block: Block) -> float:

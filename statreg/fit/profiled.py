@@ -8,6 +8,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_share, public, suggestion
 from statreg.fit.wald import Wald
+from statreg.frame.labels import unused_name
 from statreg.inference.profile import Trace
 
 
@@ -40,6 +41,6 @@ class Profiled(Wald):
                 raise StatregError(f"There is no coefficient {name!r}.{suggestion(name, names)}")
             values, tau, coef = self.profile_trace(name, level)
             keys = pd.DataFrame({"term": name, "value": values, "tau": tau})
-            headings = [f".{one}" if one in keys else one for one in names]
+            headings = [unused_name(one, keys) for one in names]
             parts.append(keys.join(pd.DataFrame(coef[:, : len(names)], columns=headings)))
         return pd.concat(parts, ignore_index=True)

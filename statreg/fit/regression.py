@@ -1,12 +1,15 @@
 """The verbs of a model for a numeric response: fitted values, residuals, predictions and bands."""
 
 import abc
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, check_share, public, warn
+from statreg.errors import StatregError, check_choice, check_share, public
 from statreg.fit.base import Fit
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import bounds
@@ -34,13 +37,6 @@ class Regression(Fit):
             f"A {self.kind} fit has no prediction interval. Use interval='confidence'."
         )
 
-    def predictable(self, block: Block) -> Array | None:
-        """Which new rows the fit can speak for; None if all. The others get NaN."""
-        return None
-
-    def unpredictable_reason(self) -> str:
-        return "the aliased coefficients leave them undetermined"
-
     def residual(self, block: Block, kind: str) -> Array:
         """Residuals of a kind that `residuals` accepts."""
         check_choice("type", kind, ("response", "working", "pearson", "deviance"))
@@ -63,23 +59,6 @@ class Regression(Fit):
         )
         return found
 
-    def rows_of(self, new: Any, weights: Any = None) -> Rows:
-        """The rows to predict: those of `new`, or else the fit's own."""
-        if new is None:
-            if weights is not None:
-                raise StatregError("weights= goes with new data; the fit's rows have their own.")
-            return self.rows.with_weightless()
-        rows = self.rows.read(new, weights=weights)
-
-        def lost(block: Block) -> int:
-            known = self.predictable(block)
-            return 0 if known is None else block.n - int(known.sum())
-
-        count = rows.reduce(lost)
-        if count:
-            warn(f"{count} prediction(s) are NaN: {self.unpredictable_reason()}.")
-        return rows
-
     def band(self, block: Block, interval: str | None, level: float, se_fit: bool) -> Array:
         """Columns of the fitted value, then any limits, then any standard error."""
         mean = self.mean(block)
@@ -91,8 +70,7 @@ class Regression(Fit):
                 noise = noise / block.weights
             columns += [*bounds(mean, np.sqrt(variance + noise), df, level).T] if interval else []
             columns += [np.sqrt(variance)] if se_fit else []
-        found, known = np.array(columns), self.predictable(block)
-        return (found if known is None else np.where(known, found, np.nan)).T
+        return self.where_predictable(block, np.array(columns)).T
 
     @public
     def predict(
@@ -113,11 +91,9 @@ class Regression(Fit):
         if weights is not None and interval != "prediction":
             raise StatregError("weights= matters only with interval='prediction'.")
         if interval == "prediction" and self.rows.weighted and new is not None and weights is None:
-            warn("The fit is weighted, but the new rows are taken to have weight 1. Pass weights=.")
-        rows = self.rows_of(new, weights)
-        if len(names) == 1:
-            return rows.per_row(lambda block: self.band(block, None, level, False)[:, 0], "fit")
-        return rows.per_row(lambda block: self.band(block, interval, level, se_fit), names)
+            self.warn_of_unit_weights()
+        band = functools.partial(self.band, interval=interval, level=level, se_fit=se_fit)
+        return band_results(self.rows_of(new, weights), band, names)
 
     def row_results(self) -> dict[str, Any]:
         return {"fitted": self.fitted(), "resid": self.residuals()}
@@ -128,3 +104,15 @@ def band_headings(interval: str | None, level: float, se_fit: bool) -> list[str]
     check_choice("interval", interval, (None, "confidence", "prediction"))
     check_share("level", level)
     return ["fit", *(["lwr", "upr"] if interval else []), *(["se_fit"] if se_fit else [])]
+
+
+def explained_figures(left: float, total_df: float, df: float) -> dict[str, float]:
+    """R-squared and its adjusted form, from the share of a total that the fit leaves."""
+    return {"r_squared": 1 - left, "adj_r_squared": 1 - left * total_df / df if df else math.nan}
+
+
+def band_results(rows: Rows, band: Callable[[Block], Array], names: Sequence[str]) -> Any:
+    """A band's columns under their `names`; a Series if there is only the fitted value."""
+    if len(names) == 1:
+        return rows.per_row(lambda block: band(block)[:, 0], names[0])
+    return rows.per_row(band, names)

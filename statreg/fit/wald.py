@@ -1,19 +1,22 @@
 """The verbs that follow from coefficients and their covariance."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, listing, public
+from statreg.errors import StatregError, check_choice, public
 from statreg.fit.base import Fit
-from statreg.frame.table import headings
+from statreg.fit.sections import aliasing_notes as aliasing_notes
+from statreg.fit.sections import coefficient_table as coefficient_table
+from statreg.fit.sections import interval_headings as interval_headings
+from statreg.fit.sections import table_frame as table_frame
+from statreg.frame.labels import headings
 from statreg.inference.estimates import Estimates
 from statreg.numerics.arrays import Array
 from statreg.report.document import Column, Line, Section, Table
-from statreg.report.numbers import LEGEND
 
 # squares: F on sums of squares. deviance: chi-squared on the deviance. scaled deviance: F on the
 # deviance over `dispersion`. likelihood: chi-squared on log-likelihoods. wald: on `estimates`.
@@ -80,14 +83,8 @@ class Wald(Fit):
     def tidy(self, *, conf_level: float | None = None, vcov: Any = None) -> pd.DataFrame:
         """A row for each coefficient, with `conf_low` and `conf_high` if a level is given."""
         estimates = self.estimates_under(vcov)
-        statistics, p_values = estimates.tests()
-        columns: dict[str, Any] = {key: list(one) for key, one in self.coefficient_keys().items()}
-        columns |= {"estimate": estimates.values, "std_error": estimates.std_errors}
-        columns |= {"df": estimates.df_of()} if np.ndim(estimates.df_of()) else {}
-        columns |= {"statistic": statistics, "p_value": p_values}
-        if conf_level is not None:
-            columns["conf_low"], columns["conf_high"] = self.intervals(conf_level, None, vcov).T
-        return pd.DataFrame(columns)
+        limits = None if conf_level is None else self.intervals(conf_level, None, vcov)
+        return tidy_frame(self.coefficient_keys(), estimates, limits)
 
     def brief(self) -> Sequence[Section]:
         estimates = self.estimates
@@ -97,49 +94,15 @@ class Wald(Fit):
         return aliasing_notes(self.estimates)
 
 
-def aliasing_notes(estimates: Estimates) -> list[Line]:
-    """Which coefficients could not be estimated, and why."""
-    if estimates.aliased is None or estimates.null_space is None:
-        return []
-    places = estimates.aliased.nonzero()[0].tolist()
-    notes: list[Line] = []
-    for place, relation in zip(places[:3], estimates.null_space.T, strict=False):
-        involved = [estimates.names[one] for one in relation.nonzero()[0] if one != place]
-        why = f"a linear combination of {listing(involved)}" if involved else "always zero"
-        notes.append(f"{estimates.names[place]} is not estimated: its column is {why}.")
-    if len(places) > 3:
-        rest = listing(estimates.names[place] for place in places[3:])
-        notes.append(f"Also aliased, and not estimated: {rest}.")
-    return notes
-
-
-def interval_headings(level: float) -> list[str]:
-    return [f"{100 * tail:.6g} %" for tail in ((1 - level) / 2, (1 + level) / 2)]
-
-
-def coefficient_table(
-    estimates: Estimates,
-    title: str = "Coefficients",
-    part: slice = slice(None),
-    labels: Sequence[str] | None = None,
-    legend: bool = True,
-) -> Table:
-    """R's table of estimates, standard errors and starred tests, for all or `part` of them."""
-    values, errors = estimates.values[part].tolist(), estimates.std_errors[part].tolist()
+def tidy_frame(
+    keys: Mapping[str, Sequence[Any]], estimates: Estimates, limits: Array | None
+) -> pd.DataFrame:
+    """A row for each coefficient: its `keys`, estimate and test, then any `limits`."""
     statistics, p_values = estimates.tests()
-    df = estimates.df_of()
-    letter = "z" if estimates.df == np.inf else "t"
-    columns = [
-        Column("Estimate", values, beside=errors),
-        Column("Std. Error", errors, beside=values),
-        *([Column("df", df[part], "count")] if isinstance(df, np.ndarray) else []),
-        Column(f"{letter} value", statistics[part], "statistic"),
-        Column(f"Pr(>|{letter}|)", p_values[part], "p"),
-    ]
-    return Table(title, labels or estimates.names[part], columns, True, [LEGEND] * legend)
-
-
-def table_frame(table: Table) -> pd.DataFrame:
-    """A report's table as a frame of numbers."""
-    columns = {column.name: column.values for column in table.columns}
-    return pd.DataFrame(columns, index=list(table.labels) or None)
+    columns: dict[str, Any] = {key: list(one) for key, one in keys.items()}
+    columns |= {"estimate": estimates.values, "std_error": estimates.std_errors}
+    columns |= {"df": estimates.df_of()} if np.ndim(estimates.df_of()) else {}
+    columns |= {"statistic": statistics, "p_value": p_values}
+    if limits is not None:
+        columns["conf_low"], columns["conf_high"] = limits.T
+    return pd.DataFrame(columns)

@@ -1,6 +1,7 @@
 """Coefficients with their covariance: the one home of Wald tests, intervals and bands."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statreg.errors import StatregError, check_share
+from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array, covariance_root, norms
 from statreg.numerics.distributions import chi_squared_p, critical_value, f_p, two_sided_p
+from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Matrix, RowNorms
 
 
@@ -92,6 +95,10 @@ class Estimates:
             return np.ones(len(x.dense), dtype=bool)
         return x.clear_of(self.null_space)
 
+    def estimable_rows(self, block: Block) -> Array | None:
+        """`estimable` for a block's model matrix; None, at no cost, if nothing is aliased."""
+        return None if self.null_space is None else self.estimable(block.matrix())
+
     def combine(self, combinations: Array) -> tuple[Array, Array]:
         """The estimate and standard error of each row's combination; NaN if not estimable."""
         known = self.null_space is None or self.estimable(combinations)
@@ -151,3 +158,15 @@ def bounds(estimates: Any, std_errors: Any, df: Any, level: float) -> Array:
     check_share("level", level)
     margins = critical_value(level, df) * std_errors
     return np.array([estimates - margins, estimates + margins]).T
+
+
+def estimates_of(
+    solution: Solution, names: tuple[str, ...], dispersion: float, df: float
+) -> Estimates:
+    """The estimates that a solution gives under a dispersion."""
+    root = solution.root * math.sqrt(dispersion)
+    if solution.rank == len(names):
+        return Estimates(names, solution.coef, root, df)
+    aliased = np.ones(len(names), dtype=bool)
+    aliased[solution.kept] = False
+    return Estimates(names, solution.coef, root, df, aliased, solution.null_space)

@@ -13,12 +13,17 @@ from statreg.numerics.arrays import Array
 _CACHED_NUMBERS = 32_768
 
 
+def check_count(name: str, value: Any, least: int) -> None:
+    """Raise unless a seed or a number of resamples is a whole number from `least` up."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise StatregError(f"{name}= must be a whole number from {least} up, not {value!r:.60}.")
+
+
 def seed_of(seed: Any) -> int:
     """The user's seed, or a fresh one that the result can report."""
     if seed is None or isinstance(seed, np.random.Generator):
         return secrets.randbits(32) if seed is None else int(seed.integers(2**32))
-    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
-        raise StatregError(f"seed= must be a whole number from 0 up, or None, not {seed!r:.60}.")
+    check_count("seed", seed, 0)
     return int(seed)
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from statreg.formula.tree import Call, names_in
+from statreg.analysis.term_parts import term_shares
+from statreg.frame.columns import columns_in
 from statreg.frame.design import INTERCEPT, Variable
 from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array
@@ -50,20 +51,16 @@ def added_variable(fit: Any, canvas: Canvas, terms: Any = None, labels: int = 2)
 def partial_residual(fit: Any, canvas: Canvas, terms: Any = None) -> None:
     frame = fit.rows.in_memory()
     design = frame.design
-    reads = [
-        [name for name in names_in(Call(":", *term)) if name in frame.table]
-        for term in design.terms.terms
-    ]
+    reads = [columns_in(term, fit.request) for term in design.terms.terms]
     # A column that shares a term with another has no effect of its own to draw.
     shared = {name for names in reads if len(names) > 1 for name in names}
     usable = [place for place, names in enumerate(reads) if names and not shared & set(names)]
     places = [usable[at] for at in choose(terms, [design.terms.labels[one] for one in usable])]
     # Terms in the same column, such as x and I(x^2), make one curve.
     places = list({reads[place][0]: place for place in places}.values())
-    panels, combinations = canvas.several(len(places)), np.zeros((len(design.names), len(places)))
-    for combination, place in zip(combinations.T, places, strict=True):
-        for twin in (one for one in usable if reads[one] == reads[place]):
-            combination[design.columns[twin]] = fit.estimates.coef[design.columns[twin]]
+    panels, shares = canvas.several(len(places)), term_shares(frame, fit.working.coef)
+    twins = ([one for one in usable if reads[one] == reads[place]] for place in places)
+    combinations = np.column_stack([shares[:, same].sum(axis=1) for same in twins])
     components, residuals = _with_working_residuals(fit, frame, combinations)
     for place, component, ax in zip(places, components, panels, strict=True):
         label = design.terms.labels[place]

@@ -1,0 +1,42 @@
+"""Labelling results: their columns' names, and frames built without a copy."""
+
+import functools
+import importlib
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statreg.numerics.arrays import Array
+
+# With copy-on-write a shallow copy is already safe from later edits.
+COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def unused_name(name: str, taken: Container[Any]) -> str:
+    """The name, after as many leading dots as keep it clear of those `taken`."""
+    while name in taken:
+        name = "." + name
+    return name
+
+
+def headings(names: Sequence[str]) -> "pd.Index[Any]":
+    """Labels for a result. Making an index of strings costs more than a classroom fit does."""
+    fresh: pd.Index[Any] = _headings(tuple(names)).view()
+    return fresh
+
+
+@functools.lru_cache(maxsize=64)
+def _headings(names: tuple[str, ...]) -> Any:
+    return pd.Index(names)
+
+
+def flagged_frame(values: Array, index: Any, columns: Any) -> Any:
+    """A frame of numbers whose last column is boolean, without a copy of the others."""
+    last, flags = len(columns) - 1, values[:, -1] != 0
+    if not COPY_ON_WRITE:  # pandas 2 lacks the quick way.
+        return pd.DataFrame(values[:, :-1], index, columns[:-1]).assign(**{columns[-1]: flags})
+    blocks = [(values.T[:-1], np.arange(last)), (flags[None], np.array([last]))]
+    internals = importlib.import_module("pandas.api.internals")
+    return internals.create_dataframe_from_blocks(blocks, index.view(), columns)
