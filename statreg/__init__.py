@@ -6,24 +6,28 @@
 0.802
 """
 
+import gc as _gc
 import importlib as _importlib
 import typing as _typing
 
-from statreg.bundled import *
-from statreg.errors import DataError as DataError
-from statreg.errors import FitError as FitError
-from statreg.errors import FormulaError as FormulaError
-from statreg.errors import StatregError as StatregError
-from statreg.errors import StatregWarning as StatregWarning
-from statreg.models.lm import lm as lm
-from statreg.verbs.classes import *
-from statreg.verbs.curves import *
-from statreg.verbs.design import *
-from statreg.verbs.inference import *
-from statreg.verbs.influence import *
-from statreg.verbs.plots import *
-from statreg.verbs.results import *
-from statreg.verbs.terms import *
+# Importing pandas and scipy makes no garbage, but looking for some takes a tenth of the time.
+_collecting = _gc.isenabled()
+_gc.disable()
+try:
+    from statreg.bundled import *
+    from statreg.errors import DataError as DataError
+    from statreg.errors import FitError as FitError
+    from statreg.errors import FormulaError as FormulaError
+    from statreg.errors import StatregError as StatregError
+    from statreg.errors import StatregWarning as StatregWarning
+    from statreg.models.lm import lm as lm
+    from statreg.verbs.design import *
+    from statreg.verbs.influence import *
+    from statreg.verbs.plots import *
+    from statreg.verbs.results import *
+finally:
+    if _collecting:
+        _gc.enable()
 
 __version__ = "0.1.0"
 
@@ -37,17 +41,23 @@ if _typing.TYPE_CHECKING:
     from statreg.models.pca import pca as pca
     from statreg.models.rq import *
     from statreg.models.smoothers import *
+    from statreg.verbs.classes import *
+    from statreg.verbs.curves import *
+    from statreg.verbs.inference import *
+    from statreg.verbs.terms import *
 else:
     # These load when one of their names is first used, so that the import is quicker.
     _LATER = (
-        "files", "models.pca", "models.glm", "models.rq", "models.smoothers", "models.lmer",
+        "verbs.curves", "verbs.classes", "verbs.terms", "verbs.inference", "files",
+        "models.smoothers", "models.pca", "models.glm", "models.rq", "models.lmer",
         "models.multinom", "models.nls", "models.estimate",
     )  # fmt: skip
 
     def __getattr__(name: str) -> object:
         if name == "__all__":
             return [one for one in __dir__() if one[0] != "_" and callable(globals()[one])]
-        for place in () if name.startswith("__") else _LATER:
+        namesakes_first = sorted(_LATER, key=lambda place: not place.endswith(f".{name}"))
+        for place in () if name.startswith("__") else namesakes_first:
             _load(place)
             if name in globals():
                 return globals()[name]

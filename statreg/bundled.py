@@ -1,7 +1,6 @@
 """The bundled teaching data."""
 
 import functools
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,8 @@ _FOLDER = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 @functools.cache
 def _catalogue() -> dict[str, Any]:
+    import tomllib
+
     return tomllib.loads((_FOLDER / "datasets.toml").read_text(encoding="utf-8"))
 
 

@@ -164,8 +164,9 @@ def public(function: _Function) -> _Function:
 
     Overflow and 0/0 are expected inside, where results are checked for them instead.
     """
-    parameters = inspect.signature(function).parameters
-    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    code = function.__code__  # Far quicker to read, at import, than the signature.
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    takes_any = code.co_flags & inspect.CO_VARKEYWORDS
 
     @functools.wraps(function)
     def checked(*args: Any, **keywords: Any) -> Any:
@@ -185,7 +186,7 @@ def public(function: _Function) -> _Function:
                 raise
             usage = ", ".join(
                 name + "=" * (one.kind is one.KEYWORD_ONLY)
-                for name, one in parameters.items()
+                for name, one in inspect.signature(function).parameters.items()
                 if name != "self"
             )
             raise StatregError(f"{error}. It is {function.__name__}({usage}).") from None

@@ -130,13 +130,3 @@ def compare(
     elif len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = tuple(fits[0])
     return comparison(fits, names, coefficients)
-
-
-class TermMethods:
-    """Binds each verb as a method of every fit."""
-
-    anova = anova
-    drop1 = drop1
-    add1 = add1
-    step = step
-    compare = compare

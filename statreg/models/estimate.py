@@ -1,6 +1,6 @@
 """Choosing the model from the formula and the response."""
 
-from collections.abc import Callable
+import importlib
 from typing import Any
 
 from statreg.errors import DataError, StatregError, public
@@ -10,13 +10,6 @@ from statreg.formula.terms import read_terms, sides
 from statreg.formula.tree import is_call
 from statreg.formula.values import Factor, Logical, numbers_as_text
 from statreg.frame.table import Table, as_table
-from statreg.models.glm import glm
-from statreg.models.lm import lm
-from statreg.models.lmer import lmer
-from statreg.models.multinom import multinom
-from statreg.models.nls import nls
-from statreg.models.pca import pca
-from statreg.models.rq import rq
 
 
 @public
@@ -34,10 +27,12 @@ def estimate(formula: str, data: Any, **options: Any) -> Any:
     table = as_table(data)
     if is_call(read_terms(formula, table.names).response, "cbind"):
         options.setdefault("family", "binomial")
-    return _model_for(formula, table, options)(formula, table, **options)
+    name = _model_for(formula, table, options)
+    model = getattr(importlib.import_module(f"statreg.models.{name}"), name)  # Only this one loads.
+    return model(formula, table, **options)
 
 
-def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[..., Any]:
+def _model_for(formula: str, table: Table, options: dict[str, Any]) -> str:
     terms = read_terms(formula, table.names)
     if terms.random:
         if "family" in options:
@@ -45,16 +40,16 @@ def _model_for(formula: str, table: Table, options: dict[str, Any]) -> Callable[
                 "Random terms go only with a normal response, in lmer(). For counts or "
                 "proportions, give glm() the group as a factor."
             )
-        return lmer
+        return "lmer"
     if "family" in options:
-        return glm
+        return "glm"
     if "tau" in options:
-        return rq
+        return "rq"
     if terms.mean is not None:
-        return nls
+        return "nls"
     if terms.response is None:
-        return pca
+        return "pca"
     response = Scope(table.preview(), options.get("env") or {}, Memory()).evaluate(terms.response)
     if isinstance(response, Factor) and (problem := numbers_as_text(response)):
         raise DataError(f"{terms.response.text} cannot be used as it is: {problem}.")
-    return multinom if isinstance(response, Factor | Logical) else lm
+    return "multinom" if isinstance(response, Factor | Logical) else "lm"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from statreg.errors import suggestion
-from statreg.report import markup, text
+from statreg.report import text
 from statreg.report.document import Section
 
 
@@ -22,15 +22,21 @@ class Reported(abc.ABC):
 
     def to_markdown(self) -> str:
         """Markdown with pipe tables."""
-        return markup.MARKDOWN.render(*self.document())
+        from statreg.report.markup import MARKDOWN
+
+        return MARKDOWN.render(*self.document())
 
     def to_html(self) -> str:
         """An HTML fragment that takes its colours from the page."""
-        return markup.HTML.render(*self.document())
+        from statreg.report.markup import HTML
+
+        return HTML.render(*self.document())
 
     def to_latex(self) -> str:
         """A LaTeX fragment that needs no package."""
-        return markup.LATEX.render(*self.document())
+        from statreg.report.markup import LATEX
+
+        return LATEX.render(*self.document())
 
     def __repr__(self) -> str:
         return self.to_text()
