@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 import statreg as sr
+from statreg.numerics import arrays
 from statreg.numerics.arrays import norms
 from statreg.numerics.bordered import Bordered, cholesky, inverse_factor
 
@@ -215,3 +216,16 @@ def test_long_norms_neither_overflow_nor_underflow():
     sizes = np.array([0, 1e-300, 1e-160, 1, 1e160, 1e300])
     with np.errstate(all="ignore"):
         assert_allclose(norms(np.ones((400, 1)) * sizes, axis=0), 20 * sizes, rtol=1e-13)
+
+
+@pytest.mark.parametrize("size", [127, 128, 301])
+def test_triangles_of_any_size_are_factored_and_inverted(size):
+    x = np.random.default_rng(size).normal(size=(2 * size, size))
+    gram = x.T @ x
+    r = arrays.upper_cholesky(gram)
+    inverse = arrays.invert_triangle(r)
+    assert not np.tril(r, -1).any() and not np.tril(inverse, -1).any()
+    assert np.abs(r.T @ r - gram).max() < 1e-11
+    assert np.abs(inverse @ r - np.eye(size)).max() < 1e-13
+    assert np.abs(np.abs(arrays.upper_factor(x)) - np.abs(r)).max() < 1e-11
+    assert arrays.upper_cholesky(gram - np.eye(size) * gram[0, 0]) is None

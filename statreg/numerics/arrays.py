@@ -10,6 +10,9 @@ from scipy.linalg import lapack
 
 Array = NDArray[Any]
 _FEW = 20_000  # Values that are as quickly sorted as selected from.
+# numpy and scipy each bring a BLAS whose idle threads spin, so using both slows each of them. From
+# this many columns scipy's would start its threads, and numpy's does the work instead.
+_THREADED = 128
 EPSILON = float(np.finfo(float).eps)
 
 
@@ -30,9 +33,26 @@ def all_finite(values: Array) -> bool:
     return bool(flat.dot(flat) < np.inf) or bool(np.isfinite(flat).all())
 
 
+def upper_cholesky(matrix: Array) -> Array | None:
+    """The upper factor of a symmetric matrix, or None if it is not positive definite."""
+    if len(matrix) < _THREADED:
+        upper, failed = lapack.dpotrf(matrix)
+        return None if failed else upper
+    try:
+        return np.linalg.cholesky(matrix.T).T
+    except np.linalg.LinAlgError:
+        return None
+
+
 def invert_triangle(upper: Array) -> Array:
     """The inverse of a nonsingular upper triangular matrix."""
-    inverse: Array = lapack.dtrtri(upper)[0] if len(upper) else upper
+    if len(upper) < _THREADED:
+        inverse: Array = lapack.dtrtri(upper)[0] if len(upper) else upper
+        return inverse
+    inverse, half = np.zeros(upper.shape, order="F"), len(upper) // 2
+    inverse[:half, :half] = first = invert_triangle(upper[:half, :half])
+    inverse[half:, half:] = last = invert_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ last
     return inverse
 
 
@@ -52,7 +72,9 @@ def upper_factor(matrix: Array) -> Array:
     size = min(matrix.shape)
     if size == 0:
         return matrix[:0]
-    packed: Array = lapack.dgeqrt(min(size, 8 if size < 100 else 32), matrix)[0]
+    if matrix.shape[1] >= _THREADED:
+        return np.asarray(np.linalg.qr(matrix, "r"))
+    packed: Array = lapack.dgeqrt(min(size, 8), matrix)[0]
     return np.triu(packed[:size])
 
 

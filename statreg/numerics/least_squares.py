@@ -56,9 +56,7 @@ def solve(factor: Triangle | Array, centre: Array | None = None) -> Solution:
     if rank < width:
         root, compact = np.zeros((width, rank)), root
         root[kept] = compact
-    return Solution(
-        root.dot(effects), root, upper, effects, float(rest.dot(rest)), kept, null_space
-    )
+    return Solution(root @ effects, root, upper, effects, float(rest.dot(rest)), kept, null_space)
 
 
 def _skip_aliased(r: Array, spreads: Array, sizes: Array) -> tuple[Array, Array, Array]:

@@ -99,11 +99,13 @@ class RowNorms:
         if self._products is None:
             columns = slice(0) if indicators is None else indicators.columns
             dense, coded = np.delete(self.root, columns, 0), self.root[columns]
-            across, own = (
-                np.pad(coded @ dense.T, ((0, 1), (0, 0))),
-                np.einsum("ij,ij->i", coded, coded),
-            )
-            self._products = dense @ dense.T, across, np.append(own, 0.0)
+            square, across = np.empty((len(dense),) * 2), np.zeros((len(coded) + 1, len(dense)))
+            # In a triangular root the rows after the coded ones begin with many zeros.
+            for rows in (slice(columns.start or 0), slice(columns.start or 0, None)):
+                used = slice(int(np.append(dense[rows].any(axis=0), True).argmax()), None)
+                square[:, rows] = dense[:, used] @ dense[rows, used].T
+                across[:-1, rows] = coded[:, used] @ dense[rows, used].T
+            self._products = square, across, np.append(np.einsum("ij,ij->i", coded, coded), 0.0)
         return self._products
 
 

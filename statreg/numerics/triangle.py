@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky
 from statreg.numerics.arrays import upper_factor as upper_factor
 from statreg.numerics.bordered import Bordered
 from statreg.numerics.matrix import CrossProducts, Matrix
@@ -91,8 +90,8 @@ def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = Tru
 
 def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
     """The factor and its inverse, or None if rounding in sums of size `squares` would show."""
-    r, failed = lapack.dpotrf(gram)
-    if failed:
+    r = upper_cholesky(gram)
+    if r is None:
         return None
     inverse = invert_triangle(r)
     sizes, left = squares.tolist(), inverse[:, :-1]
