@@ -10,6 +10,7 @@ import pandas as pd
 from statreg.analysis.slices import Slice, slices
 from statreg.errors import StatregError, public
 from statreg.fit.capability import not_applicable
+from statreg.frame.labels import unused_name
 from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.brackets import narrow, sign_changes
@@ -86,7 +87,7 @@ def curve_features(
     for curve in curves:
         reader = _Reader(curve)
         taken = [*_COLUMNS, "from", "to", "trend", "curvature"]
-        keys = {f".{name}" if name in taken else name: one for name, one in curve.keys.items()}
+        keys = {unused_name(name, taken): one for name, one in curve.keys.items()}
         for name, x_at, dx, y_at, dy in sorted(reader.features(), key=lambda point: point.x):
             names.append(name)
             errors = [np.nan if one is None else float(norms(one, axis=0)) for one in (dx, dy)]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from statreg.analysis.slices import Slice, slices
 from statreg.errors import StatregError, check_choice, check_share, listing, public, warn
+from statreg.frame.labels import unused_name
 from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array
 from statreg.numerics.brackets import narrow
@@ -62,7 +63,7 @@ def inverse_predict(
             found = band.invert(targets[first : first + _BATCH], method)
             part = pd.DataFrame(found, columns=["y", "estimate", "std_error", "lwr", "upr"])
             for place, (name, value) in enumerate(curve.keys.items()):
-                part.insert(place, f".{name}" if name in part else name, value)
+                part.insert(place, unused_name(name, part), value)
             parts.append(part)
     table = pd.concat(parts, ignore_index=True)
     missed = table["y"][table["estimate"].isna()].dropna().unique()
@@ -86,8 +87,7 @@ class _Band:
             centre, (variance, df) = fit.mean(block), fit.mean_variance(block)
         if self.noise:
             variance = variance + self.noise * fit.noise_variance(block)
-        known, error = fit.predictable(block), np.sqrt(variance)
-        centre = centre if known is None else np.where(known, centre, np.nan)
+        centre, error = fit.where_predictable(block, centre), np.sqrt(variance)
         return np.column_stack([centre, error, critical_value(self.level, df) * error])
 
     def __call__(self, x: Array) -> Array:

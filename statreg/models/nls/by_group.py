@@ -10,6 +10,8 @@ from statreg.errors import DataError, FitError, StatregError, public, suggestion
 from statreg.formula.parser import parse
 from statreg.formula.terms import sides
 from statreg.formula.tree import names_in
+from statreg.frame.codes import members_by_code
+from statreg.frame.labels import unused_name
 from statreg.frame.request import open_request
 from statreg.frame.table import Table, as_table
 
@@ -58,7 +60,7 @@ def fit_by(
     if "." in names_in(parse(formula)):
         texts = [one for one in (formula, *options.values()) if isinstance(one, str)]
         frame = frame.drop(columns=[one for one in names if not any(one in t for t in texts)])
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    members = members_by_code(codes)
     results: list[Any] = []
     for positions in members:
         try:
@@ -106,9 +108,7 @@ def _table(results: list[Any], labels: "pd.Index[Any]", keep_fits: bool) -> pd.D
     columns: dict[str, Any] = {"status": ["failed" if fit is None else "ok" for fit in fits]}
     for place, prefix in enumerate(("", "se_")):
         for term in terms:
-            name = prefix + term
-            while name in (*columns, *_FIGURES, "message", "fit"):
-                name = "." + name
+            name = unused_name(prefix + term, (*columns, *_FIGURES, "message", "fit"))
             columns[name] = [one.get(term, (np.nan, np.nan))[place] for one in coefficients]
     for name in _FIGURES:
         if any(np.ndim(one.get(name, ())) == 0 for one in figures):

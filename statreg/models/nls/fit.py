@@ -9,18 +9,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, check_share, public
+from statreg.errors import check_share, public
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.likelihood import Maximum, normal_loglik
+from statreg.fit.options import wants_profile
 from statreg.fit.profiled import Profiled
 from statreg.fit.sections import notes_section
 from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
 from statreg.formula.tree import names_in
-from statreg.frame.curve import Curve
+from statreg.frame.curve import Curve, curve_variables
+from statreg.frame.design import Variable
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
-from statreg.frame.table import as_table
 from statreg.inference.estimates import Estimates
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.inference.profile import Profile, Trace
@@ -193,14 +194,13 @@ class NonlinearFit(LeastSquares, Profiled, Model):
 
         What only `variance=` reads is needed only for a prediction interval.
         """
-        variance, mean = self.setup.variance, self.request.terms.mean
-        if variance and variance.node and mean and new is not None and interval != "prediction":
-            own = set(names_in(variance.node)) - set(names_in(mean))
-            sample = self.rows.sample(1)
-            row = sample.table.frame.take(np.repeat(sample.positions[:1], as_table(new).n))
-            filler = {name: row[name].array for name in own if name in sample.table}
-            new = as_table(new).frame.assign(**filler)
-        return super().predict(new, interval=interval, level=level, se_fit=se_fit, weights=weights)
+        fit, variance = self, self.setup.variance
+        if variance and interval != "prediction":
+            own = set(variance.variables) - set(curve_variables(self.curve.function, self.request))
+            fit = self.reading_without(Variable(node.text, role) for node, role in own)
+        return LeastSquares.predict(
+            fit, new, interval=interval, level=level, se_fit=se_fit, weights=weights
+        )
 
     @functools.cached_property
     def _joint_root(self) -> Array:
@@ -271,10 +271,7 @@ class NonlinearFit(LeastSquares, Profiled, Model):
         return profile_of(problem, run, root, self.dispersion, self.df_residual())
 
     def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
-        check_choice("method", method, (None, "profile", "wald"))
-        if method == "profile" and vcov is not None:
-            raise StatregError("A profile does not use vcov=. Pass method='wald' with it.")
-        if method == "wald" or vcov is not None:
+        if not wants_profile(method, vcov, default=True):
             return self.estimates_under(vcov).intervals(level)
         check_share("level", level)
         return profile_intervals(self.profiler, len(self.names), level)

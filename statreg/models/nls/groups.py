@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from statreg.frame.codes import pattern_codes
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Rows
 from statreg.models.nls.proposals import Proposal
@@ -20,9 +21,7 @@ class _Cells:
     def __init__(self, curve: Curve, rows: Rows, bounds: Array, turns: float) -> None:
         block = rows.sample(max(_ROWS_EACH * max(curve.sizes), 20_000)).block()
         columns = np.array([np.broadcast_to(one, block.n) for one in curve.columns(block)])
-        cell = np.zeros(block.n, dtype=np.intp)
-        for places in columns:
-            cell = pd.factorize(cell * (places.max() + 1) + places)[0]
+        cell = pattern_codes(columns, block.n)
         order, counts = np.argsort(cell, kind="stable"), np.bincount(cell)[:, None]
         firsts, steps = (
             np.cumsum(counts)[:, None] - counts,

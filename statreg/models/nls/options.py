@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion
+from statreg.fit.options import range_ends
 from statreg.formula.values import label
 from statreg.frame.curve import Curve
 from statreg.models.nls.variance import Variance
@@ -99,13 +100,13 @@ def bounds_matrix(values: dict[str, Any], curve: Curve) -> Array:
 
 
 def _pair(name: str, value: Any) -> tuple[float, float]:
-    ends = list(value) if isinstance(value, tuple | list | np.ndarray) else []
-    if len(ends) != 2 or not all(end is None or isinstance(end, numbers.Real) for end in ends):
+    ends = range_ends(value)
+    if ends is None:
         raise StatregError(
             f"bounds= needs (lowest, highest) for {name}, with None for no end, not {value!r:.60}."
         )
-    low, high = -math.inf if ends[0] is None else ends[0], math.inf if ends[1] is None else ends[1]
+    low, high = ends
     if not low < high:
         hint = " To hold it at one value, use fixed=." if low == high else ""
         raise StatregError(f"The lower bound of {name} must be below the upper.{hint}")
-    return float(low), float(high)
+    return ends

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statreg.formula.program import Program
+from statreg.frame.codes import members_by_code
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
 from statreg.inference.profile import Profile
@@ -78,7 +79,7 @@ def profile_intervals(whole: Profile, count: int, level: float) -> Array:
         frame, own = hold.problem.rows.in_memory(), np.flatnonzero(np.array(curve.sizes) > 1)
         columns = np.array([np.broadcast_to(one, frame.n) for one in curve.columns(frame.block())])
         codes = columns[own[0]] - columns[own[0]].min()
-        for members in np.split(np.argsort(codes), np.cumsum(np.bincount(codes))[:-1]):
+        for members in members_by_code(codes):
             places = columns[:, members[0]]
             part = _of_group(whole, hold, frame.take(members), places, shared)
             limits[places[own]] = part.intervals(level, own.tolist())[own]
