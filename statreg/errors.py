@@ -153,7 +153,6 @@ def check_memory(doubles: float, culprit: str) -> None:
 # Keywords that R users reach for, which are written another way here.
 _R_KEYWORDS = {
     "offset": " Put it in the formula, as in y ~ x + offset(log(n)).",
-    "parm": " Pick rows from the result, as in confint(fit).loc['x'].",
     "newdata": " The new data are the second argument.",
     "na_action": " Incomplete rows are always dropped, and counted in the report.",
 }

@@ -218,7 +218,7 @@ def test_long_norms_neither_overflow_nor_underflow():
         assert_allclose(norms(np.ones((400, 1)) * sizes, axis=0), 20 * sizes, rtol=1e-13)
 
 
-@pytest.mark.parametrize("size", [127, 128, 301])
+@pytest.mark.parametrize("size", [63, 64, 301])
 def test_triangles_of_any_size_are_factored_and_inverted(size):
     x = np.random.default_rng(size).normal(size=(2 * size, size))
     gram = x.T @ x

@@ -5,7 +5,17 @@ import re
 from typing import NamedTuple, NoReturn
 
 from statreg.errors import FormulaError
-from statreg.formula.tree import BINARY, LOGICALS, NAME, UNARY, Call, Literal, Name, Node
+from statreg.formula.tree import (
+    BACKTICKED,
+    BINARY,
+    LOGICALS,
+    NAME,
+    UNARY,
+    Call,
+    Literal,
+    Name,
+    Node,
+)
 
 MOST_NESTING = 100
 MOST_CHARACTERS = 500_000
@@ -14,7 +24,7 @@ _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?L?)
     |(?P<name>(?:[a-zA-Z]+::)?{NAME})
-    |(?P<backticked>`(?:[^`\\]|\\.)+`)
+    |(?P<backticked>{BACKTICKED})
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<symbol>\*\*|[<>=!]=|\|\||&&|%in%|%/%|%%|[-+*/^:~|&!<>=(),\[\]])""",
     re.VERBOSE | re.DOTALL,

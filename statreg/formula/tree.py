@@ -16,6 +16,7 @@ BINARY = {
 UNARY = {"~": 1, "!": 4, "+": 10, "-": 10}
 LOGICALS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 NAME = r"(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f]*"
+BACKTICKED = r"`(?:[^`\\]|\\.)+`"
 _PLAIN_NAME = re.compile(NAME)
 _UNSPACED = frozenset(["/", "^", ":", "%%", "%/%"])
 _ATOM = 99
@@ -36,6 +37,10 @@ def quote_name(name: str) -> str:
     """A column's name as a formula must spell it."""
     if _PLAIN_NAME.fullmatch(name) and name not in LOGICALS:
         return name
+    return backticked(name)
+
+
+def backticked(name: str) -> str:
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from statreg.errors import DataError
 from statreg.formula.evaluate import Scope
@@ -51,12 +50,3 @@ def sort_key(column: Value) -> Array:
     """Numbers in the order of a column's values or levels."""
     key: Array = column.codes if isinstance(column, Factor) else as_numbers(column)
     return key
-
-
-def pattern_codes(keys: Iterable[Array], n: int) -> Array:
-    """A code from 0 for each row, shared by the rows that agree in every key."""
-    codes = np.zeros(n, dtype=np.int64)
-    for key in keys:
-        own, values = pd.factorize(key, use_na_sentinel=False)
-        codes = pd.factorize(codes * len(values) + own)[0]
-    return codes

@@ -14,7 +14,8 @@ from statreg.errors import check_memory
 from statreg.formula.terms import Terms
 from statreg.formula.values import Value, take
 from statreg.frame.design import Design, Variable, lay_out
-from statreg.frame.table import Table, flagged_frame, headings
+from statreg.frame.labels import flagged_frame, headings, unused_name
+from statreg.frame.table import Table
 from statreg.numerics.arrays import Array, five_numbers, scattered
 from statreg.numerics.matrix import Matrix
 
@@ -198,8 +199,7 @@ class Frame(Rows):
         data = self.table.frame.take(self.positions)
         weights = self.with_weightless().weights
         for name, result in results.items():
-            while name in data.columns:
-                name = "." + name
+            name = unused_name(name, data.columns)
             weightless = len(result) > self.n and weights is not None
             data[name] = result.array[weights != 0] if weightless else result.array
         return data

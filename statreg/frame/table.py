@@ -51,10 +51,14 @@ class Table:
 
     def column(self, name: str) -> Value:
         if name not in self._columns:
-            if len(self._labels) < len(self.names) and self.names.count(name) > 1:
-                raise DataError(f"The data have more than one column called {name!r}.")
-            self._columns[name] = _convert(self.frame[self._labels[name]], name)
+            self._columns[name] = _convert(self.series(name), name)
         return self._columns[name]
+
+    def series(self, name: str) -> Any:
+        """A column as the user gave it."""
+        if len(self._labels) < len(self.names) and self.names.count(name) > 1:
+            raise DataError(f"The data have more than one column called {name!r}.")
+        return self.frame[self._labels[name]]
 
     def convert(self, values: Any, name: str) -> Value:
         """Values from outside the table, one for each row, as a column."""

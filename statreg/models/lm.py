@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from statreg.analysis.term_parts import term_shares
 from statreg.errors import StatregError, check_choice, public
 from statreg.fit.least_squares import LeastSquares
+from statreg.fit.sections import statistic_line
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import open_request, with_offset
 from statreg.frame.rows import Block, Rows
@@ -19,7 +21,7 @@ from statreg.numerics.distributions import f_p
 from statreg.numerics.least_squares import Solution, refine, solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.triangle import Piece, triangle
-from statreg.report.document import Figure, Line
+from statreg.report.document import Line
 
 
 @public
@@ -93,25 +95,17 @@ class LinearFit(LeastSquares, Model):
         return self.mean_and_jacobian(block)[0]
 
     def predictable(self, block: Block) -> Array | None:
-        if self.working.null_space is None:
-            return None
-        return self.working.estimable(block.matrix())
+        return self.working.estimable_rows(block)
 
     def _by_term(self, rows: Rows, with_residuals: bool) -> Any:
         """Each term's part of the fitted value; with an intercept, centred on the fit's rows."""
-        design = self.rows.design
-        shares = np.zeros((len(design.names), len(design.columns)))
-        for share, columns in zip(shares.T, design.columns, strict=True):
-            share[columns] = self.solution.coef[columns]
-        if design.terms.intercept:
-            sums = self.rows.reduce(lambda block: block.matrix().transposed_times(np.ones(block.n)))
-            shares[0] = -sums @ shares / self.rows.n
+        shares = term_shares(self.rows, self.solution.coef)
 
         def parts(block: Block) -> Array:
             found = block.matrix().times(shares)
             return found + self.residual(block, "response")[:, None] if with_residuals else found
 
-        return rows.per_row(parts, design.terms.labels)
+        return rows.per_row(parts, self.rows.design.terms.labels)
 
     @public
     def predict(
@@ -171,10 +165,7 @@ class LinearFit(LeastSquares, Model):
             figures.update(statistic=statistic, df=df, p_value=p_value)
         if not df:
             return [("Residual degrees of freedom: ", figures["df_residual"])]
-        lines: list[Line] = [
-            ("F-statistic: ", statistic, " on ", df, " and ", figures["df_residual"],
-             " degrees of freedom, p-value: ", Figure(p_value, "p")),
-        ]  # fmt: skip
+        lines = [statistic_line("F-statistic: ", statistic, df, figures["df_residual"], p_value)]
         if not first:
             lines.append("With no intercept, R-squared and F compare the model with zero.")
         return lines

@@ -11,8 +11,8 @@ from scipy.linalg import lapack
 Array = NDArray[Any]
 _FEW = 20_000  # Values that are as quickly sorted as selected from.
 # numpy and scipy each bring a BLAS whose idle threads spin, so using both slows each of them. From
-# this many columns scipy's would start its threads, and numpy's does the work instead.
-_THREADED = 128
+# this many columns scipy's may start its threads, and numpy's does the work instead.
+_THREADED = 64
 EPSILON = float(np.finfo(float).eps)
 
 
@@ -33,6 +33,16 @@ def all_finite(values: Array) -> bool:
     return bool(flat.dot(flat) < np.inf) or bool(np.isfinite(flat).all())
 
 
+def horner(coefficients: Array, u: Array) -> Array:
+    """Polynomials of degree 1 or more, by rising power along the first axis, at `u`."""
+    found: Array = coefficients[-1] * u
+    for row in coefficients[-2:0:-1]:
+        found += row
+        found *= u
+    found += coefficients[0]
+    return found
+
+
 def upper_cholesky(matrix: Array) -> Array | None:
     """The upper factor of a symmetric matrix, or None if it is not positive definite."""
     if len(matrix) < _THREADED:
@@ -49,11 +59,23 @@ def invert_triangle(upper: Array) -> Array:
     if len(upper) < _THREADED:
         inverse: Array = lapack.dtrtri(upper)[0] if len(upper) else upper
         return inverse
-    inverse, half = np.zeros(upper.shape, order="F"), len(upper) // 2
-    inverse[:half, :half] = first = invert_triangle(upper[:half, :half])
+    half, inverse = len(upper) // 2, np.zeros(upper.shape)
+    inverse[:half, :half] = invert_triangle(upper[:half, :half])
     inverse[half:, half:] = last = invert_triangle(upper[half:, half:])
-    inverse[:half, half:] = -first @ upper[:half, half:] @ last
+    np.matmul(-upper[:half, half:], last, out=inverse[:half, half:])
+    _substitute(upper[:half, :half], inverse[:half, half:])
     return inverse
+
+
+def _substitute(upper: Array, right: Array) -> None:
+    """Back substitution in place, mostly by products."""
+    if len(upper) > _THREADED // 4:
+        half = len(upper) // 2
+        _substitute(upper[half:, half:], right[half:])
+        right[:half] -= upper[:half, half:] @ right[half:]
+        _substitute(upper[:half, :half], right[:half])
+    else:
+        right[:] = invert_triangle(upper) @ right
 
 
 def solve_upper(upper: Array, right: Array, transposed: bool = False) -> Array:

@@ -168,6 +168,22 @@ class Matrix:
         by_code = self.codes == np.arange(self.indicators.width)[:, None]
         return self.indicators.join(self.dense.T, by_code).T
 
+    def sparse(self) -> Any:
+        """Every column, as a scipy array in compressed rows."""
+        from scipy import sparse
+
+        width = self.dense_width + (0 if self.indicators is None else self.indicators.width)
+        columns, entries = np.arange(width), []
+        if self.indicators is not None:
+            own = self.codes < self.indicators.width
+            columns = np.delete(columns, self.indicators.columns)
+            entries.append((self.indicators.start + self.codes * own, 1.0 * own))
+        entries += [(columns[places], values) for places, values in self._by_column()]
+        places = np.column_stack([np.broadcast_to(at, len(one)) for at, one in entries])
+        values = np.column_stack([one for _, one in entries])
+        starts = np.arange(0, values.size + 1, len(entries))
+        return sparse.csr_array((values.ravel(), places.ravel(), starts), (len(values), width))
+
     def times(self, right: Array) -> Array:
         """X times a vector or a matrix."""
         if self.indicators is None:

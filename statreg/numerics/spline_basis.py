@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, horner
 from statreg.numerics.condense import Points
 
 # A band is stored column by column, four entries to each and the diagonal last, as LAPACK's upper
@@ -65,7 +65,7 @@ class Spline(NamedTuple):
             table = self._variances(derivative)
         else:
             table = (self.polynomials * _FALLING[derivative, :, None])[derivative:]
-        found = _horner(table.take(piece, axis=1), (x - self.origins[piece]) / widths)
+        found = horner(table.take(piece, axis=1), (x - self.origins[piece]) / widths)
         return found / widths ** (derivative * (1 + variance)) if derivative else found
 
     def along(self, x: Array, variance: bool = True) -> Array:
@@ -83,19 +83,10 @@ class Spline(NamedTuple):
             inside[1:-1] = values.searchsorted(self.knots[first:last])
             rows = table[:, first : last + 1].repeat(inside[1:] - inside[:-1], 1)
             u = (values - rows[0]) / rows[1]
-            found[0, some] = _horner(rows[2:6], u)
+            found[0, some] = horner(rows[2:6], u)
             if variance:
-                found[1, some] = _horner(rows[6:], u)
+                found[1, some] = horner(rows[6:], u)
         return found
-
-
-def _horner(coefficients: Array, u: Array) -> Array:
-    found: Array = coefficients[-1] * u
-    for row in coefficients[-2:0:-1]:
-        found += row
-        found *= u
-    found += coefficients[0]
-    return found
 
 
 def _pairs(left: Array, right: Array) -> Array:
@@ -144,7 +135,7 @@ class Basis:
         pieces, gaps = np.arange(len(starts)), self.widths[1:-1]
         piece = pieces.repeat(counts)
         inner = self.shapes[..., 1:-1]
-        self.design = _horner(inner.take(piece, axis=2), (x - self.knots[piece]) / gaps[piece])
+        self.design = horner(inner.take(piece, axis=2), (x - self.knots[piece]) / gaps[piece])
         self.columns = piece + _FOUR
         weighted = self.design * points.mass
         self.right = np.bincount(self.columns.ravel(), (weighted * points.y).ravel(), self.size)

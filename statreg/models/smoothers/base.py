@@ -13,7 +13,7 @@ import pandas as pd
 
 from statreg.errors import DataError, FormulaError, StatregError, listing, public
 from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
-from statreg.fit.regression import Regression
+from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import measures_section, notes_section, residual_section
 from statreg.formula.values import Basis, Factor
 from statreg.frame.design import Variable
@@ -298,8 +298,7 @@ class Smoother(Regression, Likelihood, Model):
         total = self._squares(y - (y @ weights) / weights.sum())
         left, df = self._rss / total if total else math.nan, self.smooth.df_residual
         return {
-            "r_squared": 1 - left,
-            "adj_r_squared": 1 - left * (len(y) - 1) / df if df else math.nan,
+            **explained_figures(left, len(y) - 1, df),
             "sigma": math.sqrt(self.dispersion),
             "edf": self.edf,
             **self.settings(),
