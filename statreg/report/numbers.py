@@ -4,31 +4,36 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from statreg.report.document import Column, Figure, Line, Style, Table
+from statreg.report.document import Figure, Line, Style, Table
 
 LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _WIDEST_FIXED = 11
+_FIXED = [f"{{:z.{decimals}f}}".format for decimals in range(_WIDEST_FIXED)]
+_SCIENTIFIC = "{:z.4e}".format
 
 
 def _special(value: float, missing: str) -> str:
     return missing if value != value else "Inf" if value > 0 else "-Inf"
 
 
-def _common_format(values: Sequence[float], style: Style) -> str:
+def _common_format(values: Sequence[float], style: Style) -> Callable[[float], str]:
     """One format for a whole column, so that the decimal points line up."""
-    sizes = [abs(value) for value in values if 0 < abs(value) < math.inf]
+    sizes = list(map(abs, values))
+    if not (sum(sizes) < math.inf and all(sizes)):
+        sizes = [size for size in sizes if 0 < size < math.inf]
     if not sizes:
-        return ".0f"
+        return _FIXED[0]
     top = math.floor(math.log10(max(sizes)))
-    decimals = max(4 - top if style == "spread" else 3 - math.floor(math.log10(min(sizes))), 0)
-    return f".{decimals}f" if max(top, 0) + decimals + 2 <= _WIDEST_FIXED else ".4e"
+    decimals = 4 - top if style == "spread" else 3 - math.floor(math.log10(min(sizes)))
+    decimals = decimals if decimals > 0 else 0
+    return _FIXED[decimals] if decimals + (top > 0) * top + 2 <= _WIDEST_FIXED else _SCIENTIFIC
 
 
 def _p_values(values: Sequence[float]) -> Callable[[float], str]:
     """Three significant digits in the smallest p-value that needs no exponent."""
-    least = min((value for value in values if value >= 1e-4), default=1)
-    fixed = f".{2 - math.floor(math.log10(least))}f"
-    return lambda p: "<2e-16" if p < 2e-16 else format(p, ".2e" if p < 1e-4 else fixed)
+    least = min([value for value in values if value >= 1e-4] or [1])
+    fixed = _FIXED[2 - math.floor(math.log10(least))]
+    return lambda p: "<2e-16" if p < 2e-16 else f"{p:.2e}" if p < 1e-4 else fixed(p)
 
 
 def _measure(value: float) -> str:
@@ -54,18 +59,21 @@ _EACH = {
 }  # fmt: skip
 
 
-def _plain(values: Sequence[Any]) -> Sequence[Any]:
-    return values.tolist() if hasattr(values, "tolist") else values
+def _plain(values: Any) -> Sequence[Any]:
+    listed: Sequence[Any] = values.tolist() if hasattr(values, "tolist") else values
+    return listed
 
 
-def cells(column: Column, missing: str = "NA") -> list[str]:
-    values = _plain(column.values)
-    if column.style == "text":
-        return [str(value) for value in values]
-    write = _p_values(values) if column.style == "p" else _EACH.get(column.style)
-    if write is None:
-        common = _common_format([*values, *_plain(column.beside)], column.style)
-        write = f"{{:z{common}}}".format
+def cells(
+    values: Sequence[Any], style: Style, beside: Sequence[float] = (), missing: str = "NA"
+) -> list[str]:
+    if style == "text":
+        return list(map(str, values))
+    write = _EACH.get(style) or (
+        _p_values(values) if style == "p" else _common_format([*values, *beside], style)
+    )
+    if math.isfinite(sum(values)):
+        return list(map(write, values))
     return [write(one) if -math.inf < one < math.inf else _special(one, missing) for one in values]
 
 
@@ -75,14 +83,12 @@ def _stars(p: float) -> str:
 
 def grid(table: Table) -> list[tuple[list[str], bool]]:
     """A table's columns of text, each with its heading first, and whether it aligns left."""
-    columns = [
-        ([column.name, *cells(column, table.missing)], column.style == "text")
-        for column in table.columns
-    ]
+    columns = [(["", *map(str, table.labels)], True)] if len(table.labels) else []
+    for name, values, style, beside in table.columns:
+        values = _plain(values)
+        columns.append(([name, *cells(values, style, beside, table.missing)], style == "text"))
     if table.stars:
-        columns.append((["", *map(_stars, _plain(table.columns[-1].values))], True))
-    if len(table.labels):
-        columns.insert(0, (["", *map(str, table.labels)], True))
+        columns.append((["", *map(_stars, values)], True))
     return columns
 
 
@@ -90,15 +96,16 @@ def sentence(line: Line) -> str:
     """A line as plain text."""
     if isinstance(line, str):
         return line
-    pieces = []
+    text = ""
     for piece in line:
-        if isinstance(piece, int):
-            piece = f"{piece:,}"
-        elif not isinstance(piece, str):
-            value, style = piece if isinstance(piece, Figure) else Figure(piece)
-            piece = cells(Column("", [value], style))[0]
-        pieces.append(piece)
-    return "".join(pieces)
+        if isinstance(piece, str):
+            text += piece
+        elif isinstance(piece, int):
+            text += f"{piece:,}"
+        else:
+            value, style = piece if isinstance(piece, Figure) else (piece, "measure")
+            text += cells((value,), style)[0]
+    return text
 
 
 def printable(text: str) -> str:

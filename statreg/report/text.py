@@ -2,7 +2,8 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from statreg.report.document import Section, Table
 from statreg.report.numbers import grid, printable, sentence
@@ -17,8 +18,10 @@ def render(title: str, sections: Sequence[Section]) -> str:
             lines += ["", *_wrapped(section.title + ":")]
         if isinstance(section, Table):
             lines += _table(section)
-        bullet = "- " if not isinstance(section, Table) and section.bullets else ""
-        for line in section.footer if isinstance(section, Table) else section.lines:
+            bullet, sentences = "", section.footer
+        else:
+            bullet, sentences = "- " * section.bullets, section.lines
+        for line in sentences:
             lines += _wrapped(bullet + sentence(line))
     return "\n".join(lines).lstrip("\n")
 
@@ -40,43 +43,37 @@ def _width(text: str) -> int:
     )
 
 
-def _padded(texts: list[str], left: bool, width: int | None = None) -> list[str]:
-    joined = "".join(texts)
-    pad = str.ljust if left else str.rjust
-    if joined.isascii() and joined.isprintable():
-        width = width or max(map(len, texts))
-        return [pad(text, width) for text in texts]
-    texts = [printable(text) for text in texts]
-    width = width or max(map(_width, texts))
-    return [pad(text, width + len(text) - _width(text)) for text in texts]
-
-
 def _table(table: Table) -> list[str]:
     """Columns that do not fit go to another panel, and a long label to a line of its own."""
-    texts = grid(table)
-    labels = texts.pop(0)[0] if len(table.labels) else []
-    for column, _ in texts:
-        if len(column[0]) > WIDTH // 2:
-            column[0] = f"{column[0][:18]}...{column[0][-18:]}"
-    columns = [_padded(column, left) for column, left in texts]
-    widths = [_width(column[0]) + 2 for column in columns]
-    room, margin, long = 0, [], {}
-    if labels:
-        joined = "".join(labels)
-        plain = joined.isascii() and joined.isprintable()
-        sizes = list(map(len, labels) if plain else map(_width, map(printable, labels)))
-        room = min(max(sizes), max(WIDTH - sum(widths), 24))
-        long = {place: labels[place] for place, size in enumerate(sizes) if size > room}
-        for place in long:
-            labels[place] = ""
-        margin = [_padded(labels, True, room)]
-    start, lines = 0, []
+    columns, widths, slots, whole = [], [], [], ""
+    for texts, left in grid(table):
+        if len(texts[0]) > WIDTH // 2:
+            texts[0] = f"{texts[0][:18]}...{texts[0][-18:]}"
+        columns.append(texts)
+        widths.append(max(map(len, texts)))
+        slots.append("%-*s" if left else "%*s")
+        whole += "".join(texts)
+    plain = whole.isascii() and whole.isprintable()
+    if not plain:
+        columns = [list(map(printable, texts)) for texts in columns]
+        widths = [max(map(_width, texts)) for texts in columns]
+    margin, long = int(len(table.labels) > 0), {}
+    if margin and widths[0] > (room := max(WIDTH - sum(widths[1:]) - 2 * len(widths[1:]), 24)):
+        long = {place: label for place, label in enumerate(columns[0]) if _width(label) > room}
+        columns[0] = ["" if place in long else label for place, label in enumerate(columns[0])]
+        widths[0] = room
+    fields: list[Iterable[object]] = []  # For each column, its cells' lengths and then the cells.
+    for texts, width in zip(columns, widths, strict=True):
+        lengths = repeat(width) if plain else [width + len(one) - _width(one) for one in texts]
+        fields += lengths, texts
+    start, lines, room = margin, [], WIDTH - margin * widths[0]
     while start < len(columns):
-        end = start + 1
-        while end < len(columns) and room + sum(widths[start : end + 1]) <= WIDTH:
-            end += 1
-        rows = zip(*margin, *columns[start:end], strict=True)
-        panel = list(map(str.rstrip, map("  ".join, rows)))
+        end = min(len(columns), start + WIDTH // 3)
+        while end > start + 1 and sum(widths[start:end]) + 2 * (end - start) > room:
+            end -= 1
+        template = "  ".join(slots[:margin] + slots[start:end])
+        rows = zip(*fields[: 2 * margin], *fields[2 * start : 2 * end], strict=False)
+        panel = [(template % row).rstrip() for row in rows]
         for place in reversed(long):
             panel[place:place] = _wrapped(long[place])
         lines += panel
