@@ -102,9 +102,10 @@ def sentence(line: Line) -> str:
             text += piece
         elif isinstance(piece, int):
             text += f"{piece:,}"
+        elif isinstance(piece, Figure):
+            text += cells([piece.value], piece.style)[0]
         else:
-            value, style = piece if isinstance(piece, Figure) else (piece, "measure")
-            text += cells((value,), style)[0]
+            text += cells([piece], "measure")[0]
     return text
 
 
