@@ -218,3 +218,31 @@ def test_aliased_coefficients():
 def test_mistakes_are_named(call, message):
     with pytest.raises(sr.StatregError, match=message):
         call(sr.lm("dist ~ speed", sr.dataset("cars")))
+
+
+def test_smoothers_are_tested_as_r_tests_loess():
+    cars, cycle, motors = map(sr.dataset, ("cars", "mcycle", "mtcars"))
+    cases = {
+        "cars": [sr.loess("dist ~ speed", cars, **one) for one in ({"degree": 1}, {"span": 0.5})],
+        "rough_first": [sr.loess("accel ~ times", cycle, span=span) for span in (0.2, 0.3)],
+        "predictors": [sr.loess(one, motors) for one in ("mpg ~ wt", "mpg ~ wt + hp")],
+    }
+    for name, fits in cases.items():
+        close(sr.anova(*fits)[["F", "Pr(>F)"]][1:], R["smoothers"][name], 1e-7)
+    third = sr.loess("accel ~ times", cycle, span=0.5)
+    close(sr.anova(*cases["rough_first"], third).iloc[1, -2:], R["smoothers"]["rough_first"], 1e-7)
+
+
+def test_a_spline_against_a_line_uses_the_trace_of_its_residual_form():
+    cars = sr.dataset("cars")
+    line, spline = sr.lm("dist ~ speed", cars), sr.smooth_spline("dist ~ speed", cars, df=5)
+    fixed = spline.update(lam=spline.lam)
+    rest = np.array([fixed.update(data=cars.assign(dist=one)).residuals() for one in np.eye(50)])
+    df = (rest**2).sum()
+    f = (line.deviance() - spline.deviance()) / (48 - df) / (spline.deviance() / df)
+    close(sr.anova(line, spline)[["F", "Pr(>F)"]][1:], [f, special.fdtrc(48 - df, df, f)], 1e-4)
+    assert sr.anova(spline, spline)["F"].isna().all()
+    with pytest.raises(sr.StatregError, match="smoothers and lm fits"):
+        sr.anova(spline, sr.rq("dist ~ speed", cars))
+    with pytest.raises(sr.DataError, match="same rows"):
+        sr.anova(line, spline.update(subset="speed > 4"))

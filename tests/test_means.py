@@ -11,7 +11,8 @@ from scipy import stats
 from support import REFERENCE, close, reference
 
 import statreg as sr
-from statreg.inference.multiplicity import compact_letters
+from statreg.analysis.mean_contrasts import named_contrasts
+from statreg.inference.letters import compact_letters
 from statreg.numerics.studentized_range import tukey_critical, tukey_p
 
 R = reference("means")
@@ -211,3 +212,31 @@ def test_cell_weights_give_the_observed_means_of_nested_factors(formula, factor)
     rows = pd.read_csv(REFERENCE / "unbalanced.csv")
     means = sr.lm(formula, rows).emmeans(factor, weights="cells")
     close(means.table.estimate, rows.groupby(factor).y.mean())
+
+
+@pytest.mark.parametrize("family", ["trt.vs.ctrl", "eff", "poly"])
+def test_named_contrasts_match_emmeans(family):
+    plain = sr.lm("mpg ~ factor(carb) + am", sr.dataset("mtcars")).emmeans("carb")
+    counts = sr.glm("breaks ~ wool * tension", sr.dataset("warpbreaks"), family="poisson")
+    ratios = counts.emmeans("~ tension | wool", type="response")
+    for name, means in (("carb", plain), ("tension", ratios)):
+        found, expected = means.contrast(family), R[f"{family} {name}"]
+        agree(found, expected["pairs"], 1e-7, NUMBERS[:3])
+        agree(found, expected["pairs"], 1e-4, NUMBERS[3:])
+        np.testing.assert_allclose(found.p_value, expected["p"], rtol=1e-4, atol=1e-7)
+        assert found.contrast.tolist() == expected["labels"]
+
+
+def test_the_control_and_the_trends_weights():
+    means = sr.lm("mpg ~ factor(carb) + am", sr.dataset("mtcars")).emmeans("carb")
+    found = means.contrast("trt.vs.ctrl", ref="carb3", level=0.9)
+    close(found[["lwr", "upr"]], R["ref"]["limits"], 1e-7)
+    close(named_contrasts("poly", "abcdefghi", None, "")[1], R["polynomials"]["nine"])
+    for options, message in [
+        ({"weights": "trt.vs.ctrl", "ref": 3}, "'carb3'"),
+        ({"weights": "poly", "ref": "carb3"}, "names the control"),
+        ({"weights": "eff", "adjust": "dunnettx"}, "adjust="),
+        ({"weights": "dunnett"}, "trt.vs.ctrl"),
+    ]:
+        with pytest.raises(sr.StatregError, match=message):
+            means.contrast(**options)

@@ -13,9 +13,8 @@ from statreg.analysis.term_tests import (
     check_terms,
     chi_squared_column,
     chosen_test,
+    dispersion_of,
     f_columns,
-    is_mixed,
-    scale_of,
 )
 from statreg.analysis.term_wald import (
     design_estimates,
@@ -25,6 +24,7 @@ from statreg.analysis.term_wald import (
     wald_method,
     wald_test,
 )
+from statreg.analysis.traits import is_mixed
 from statreg.errors import StatregError, check_choice, listing
 from statreg.numerics.arrays import Array
 
@@ -132,8 +132,10 @@ def _variance_table(
 
 def _tests(fit: Any, df: Array, gain: Array, test: str, name: str) -> dict[str, Array]:
     if test == "F":
-        return f_columns(name, df, gain, scale_of(fit), fit.df_residual())
-    return {"Pr(>Chi)": chi_squared_column(df, gain / scale_of(fit))} if test == "Chisq" else {}
+        return f_columns(name, df, gain, dispersion_of(fit), fit.df_residual())
+    return (
+        {"Pr(>Chi)": chi_squared_column(df, gain / dispersion_of(fit))} if test == "Chisq" else {}
+    )
 
 
 def _deviance_columns(
@@ -153,7 +155,7 @@ def _deviance_columns(
 def _ratio_table(
     fit: Any, labels: list[str], df: Array, gain: Array, test: str
 ) -> tuple[list[str], dict[str, Array]]:
-    scale = scale_of(fit)
+    scale = dispersion_of(fit)
     if test == "F":
         squares = np.append(gain, scale * fit.df_residual())
         tested = _tests(fit, np.append(df, np.nan), squares, test, "F value")

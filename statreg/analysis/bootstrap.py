@@ -23,6 +23,7 @@ from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
 from statreg.fit.sections import interval_headings
+from statreg.fit.wald import interval_frame
 from statreg.inference.estimates import bounds
 from statreg.inference.resampling import (
     acceleration_of,
@@ -126,12 +127,14 @@ class Bootstrap(Reported):
         return 2 * observed[:, None] - limits[:, ::-1] if method == "basic" else limits, rough
 
     @public
-    def confint(self, level: float = 0.95, *, method: str = "percentile") -> pd.DataFrame:
+    def confint(
+        self, level: float = 0.95, *, method: str = "percentile", parm: Any = None
+    ) -> pd.DataFrame:
         """Intervals by `method`: "percentile", "bca", "basic" or "normal"."""
         limits, rough = self._limits(level, method)
         if rough:
             warn(f"The replicates are too few for these limits of {listing(rough)}. Raise n=.")
-        return pd.DataFrame(limits, list(self._statistic.names), interval_headings(level))
+        return interval_frame(limits, self._statistic.names, level, parm)
 
     @public
     def tidy(self, *, conf_level: float | None = None, method: str = "percentile") -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.confusion import ConfusionMatrix
+from statreg.analysis.confusion import ConfusionMatrix, tally
 from statreg.analysis.overlap import Overlap, diagnose
 from statreg.analysis.roc import RocCurve, trace_roc
 from statreg.errors import DataError, StatregError, check_share, public, suggestion
@@ -104,7 +104,7 @@ class Classifier(Wald):
         def sums(block: Block) -> tuple[Any, ...]:
             counts, shares = self._scored(block)
             chosen = choose(shares, threshold)
-            return np.array([np.bincount(chosen, one, len(classes)) for one in counts]), len(chosen)
+            return tally(counts, chosen), len(chosen)
 
         tallies, scored = rows.reduce(sums, add_each)
         if not tallies.any():

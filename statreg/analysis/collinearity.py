@@ -7,6 +7,7 @@ import pandas as pd
 
 from statreg.analysis.classifier import column_terms
 from statreg.analysis.hypotheses import estimates_for
+from statreg.analysis.traits import has_several_taus
 from statreg.errors import DataError, FormulaError, listing, public, warn
 from statreg.fit.capability import not_applicable
 from statreg.frame.design import INTERCEPT
@@ -32,7 +33,7 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
     estimates = estimates_for("vif", fit, vcov)
     if fit.request.terms.mean is not None:
         raise not_applicable("vif", fit, "A curve has no terms; vcov() shows what is entangled.")
-    if len(getattr(fit, "taus", ())) > 1:
+    if has_several_taus(fit):
         raise not_applicable("vif", fit, "Take one quantile at a time, with fit.at(tau).")
     design = fit.rows.design
     if not design.parts:

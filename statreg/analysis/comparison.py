@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from statreg.analysis.same_data import common_frames, observed, same_weights
-from statreg.analysis.submodels import likelihood_of
 from statreg.analysis.term_table import TermTable, columns_section
-from statreg.analysis.term_tests import (
+from statreg.analysis.traits import (
+    family_name,
     has_several_taus,
     is_mixed,
     is_penalised,
+    likelihood_of,
     model_lines,
     shape_of,
 )
@@ -85,7 +86,7 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
 
     scales = [_likelihood_scale(*pair) for pair in zip(fits, frames, strict=True)]
     if not same_weights(fits, frames):
-        if any(_family(fit) != "gaussian" for fit in fits):
+        if any(family_name(fit) != "gaussian" for fit in fits):
             raise DataError(
                 "compare() needs the same weights, or numbers of trials, in every fit: they are "
                 "part of the data, except in a normal model. Refit with the same weights=."
@@ -104,7 +105,7 @@ def comparison(fits: Sequence[Any], names: Sequence[str] | None, coefficients: b
     if absent:
         notes.append(f"There is no likelihood for model {listing(absent)}.")
     residuals = {
-        place: (_family(fit), shape_of(fit))
+        place: (family_name(fit), shape_of(fit))
         for place, fit in enumerate(fits)
         if not np.isnan(columns["press"][place])
     }
@@ -139,15 +140,9 @@ def _size(fit: Any, figures: dict[str, Any]) -> float:
     return float(used if np.isnan(parameters) else parameters)
 
 
-def _family(fit: Any) -> str:
-    if hasattr(fit, "family"):
-        return str(fit.family.name)
-    return str(fit.kind) if fit.kind in ("rq", "multinom") else "gaussian"
-
-
 def _likelihood_scale(fit: Any, frame: Frame) -> str:
     """What a fit's likelihood is of. Only those of the same thing can be compared."""
-    family = _family(fit)
+    family = family_name(fit)
     if fit.kind == "multinom" or family in _DISCRETE:
         return "probabilities"
     if fit.kind == "rq":
@@ -171,7 +166,9 @@ def _cautions(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
     pairs = list(zip(labels, fits, strict=True))
     origin = [one for one, fit in pairs if fit.kind == "lm" and not fit.request.terms.intercept]
     penalised = [one for one, fit in pairs if is_penalised(fit)]
-    pseudo = [one for one, fit in pairs if hasattr(fit, "family") and _family(fit) != "gaussian"]
+    pseudo = [
+        one for one, fit in pairs if hasattr(fit, "family") and family_name(fit) != "gaussian"
+    ]
     notes = []
     if pseudo:
         notes.append(f"The R-squared of model {listing(pseudo)} is an analogue for its family.")

@@ -128,7 +128,6 @@ def incomplete_lines(count: int) -> list[Line]:
     return [("Left out: ", count, " row(s) with no prediction or no class")] if count else []
 
 
-def tally(observed: Array, predicted: Array, weights: Array | None, count: int) -> Array:
-    """The table of two arrays of class codes."""
-    cells = np.bincount(observed * count + predicted, weights, count * count)
-    return cells.reshape(count, count)
+def tally(counts: Array, predicted: Array) -> Array:
+    """Observed against predicted classes, from a row of counts for each class."""
+    return np.array([np.bincount(predicted, one, len(counts)) for one in counts])

@@ -8,18 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.mean_contrasts import FAMILIES, named_contrasts
 from statreg.analysis.scales import Scale
 from statreg.errors import StatregError, check_choice, check_memory, check_share, public
 from statreg.formula.values import label
 from statreg.frame.codes import members_by_code
 from statreg.frame.labels import unused_name
 from statreg.inference.estimates import Estimates, bounds
-from statreg.inference.multiplicity import (
-    ADJUSTMENTS,
-    adjusted_critical,
-    adjusted_p,
-    compact_letters,
-)
+from statreg.inference.letters import compact_letters
+from statreg.inference.multiplicity import ADJUSTMENTS, adjusted_critical, adjusted_p
 from statreg.numerics.arrays import Array, norms
 from statreg.report.document import Column, Line, Section, Table
 from statreg.report.report import Reported
@@ -27,7 +24,7 @@ from statreg.report.report import Reported
 _CHUNK_NUMBERS = 1_000_000
 
 
-class Family(NamedTuple):
+class Comparisons(NamedTuple):
     """Comparisons that are adjusted together, on the scale of the linear predictor."""
 
     values: Array
@@ -130,7 +127,7 @@ class MarginalMeans(Reported):
 
     def _family(
         self, values: Array, errors: Array, gradients: Callable[[slice], Array], rank: int
-    ) -> Family:
+    ) -> Comparisons:
         """`gradients` gives those of a run of the comparisons, which are too many to keep."""
         df = np.full(len(values), self.estimates.df, float)
         if self.estimates.null_space is not None or np.ndim(self.estimates.df_of()):
@@ -139,16 +136,12 @@ class MarginalMeans(Reported):
                 each = gradients(some)
                 df[some] = np.where(self.estimates.estimable(each), self._df(each), np.nan)
         gaps = np.where(np.isnan(df) | np.isnan(values), np.nan, 0.0)
-        return Family(values + gaps, errors + gaps, df + gaps, rank)
+        return Comparisons(values + gaps, errors + gaps, df + gaps, rank)
 
-    def _differences(self, rows: Array) -> tuple[Array, Array, Family]:
+    def _differences(self, rows: Array) -> tuple[Array, Array, Comparisons]:
         from scipy.spatial.distance import pdist
 
-        if len(rows) < 2:
-            raise StatregError(
-                "There is only one mean in a group, so nothing to compare. Name a factor before "
-                "any '|', or give a covariate several values with at=."
-            )
+        _check_several(rows)
         check_memory(20 * len(rows) ** 2, f"Comparing every pair of {len(rows):,} means")
         first, second = np.triu_indices(len(rows), 1)
         values, gradients = self.values[rows], self.gradients[rows]
@@ -167,7 +160,7 @@ class MarginalMeans(Reported):
         self,
         rows: Array,
         names: Any,
-        family: Family,
+        family: Comparisons,
         adjust: str,
         level: float | None,
         ratios: bool,
@@ -192,6 +185,10 @@ class MarginalMeans(Reported):
     def _gives_ratios(self) -> bool:
         return self.scale is not None and self.scale.rate is not None
 
+    @property
+    def _sign(self) -> str:
+        return " / " if self._gives_ratios else " - "
+
     @public
     def pairs(
         self, adjust: str = "tukey", *, level: float | None = None, reverse: bool = False
@@ -214,45 +211,61 @@ class MarginalMeans(Reported):
                 order = np.lexsort((first, second))
                 first, second = second[order], first[order]
                 values, errors, df = (one[order] for one in family[:3])
-                family = Family(-values, errors, df, family.rank)
+                family = Comparisons(-values, errors, df, family.rank)
             names = self._names(rows)
-            labels = names[first] + (" / " if ratios else " - ") + names[second]
+            labels = names[first] + self._sign + names[second]
             tables.append(self._comparisons(rows, labels, family, adjust, level, ratios))
         return pd.concat(tables, ignore_index=True)
 
     @public
     def contrast(
-        self, weights: Mapping[str, Any], adjust: str = "none", *, level: float | None = None
+        self,
+        weights: str | Mapping[str, Any],
+        adjust: str | None = None,
+        *,
+        level: float | None = None,
+        ref: Any = None,
     ) -> pd.DataFrame:
-        """Your own combinations, by name: each has a weight for every mean of a `by` group.
+        """Combinations of each `by` group's means: a dict of weights by name, or a named family.
+
+        "trt.vs.ctrl" sets each mean against the first, or the one that `ref` names, with Dunnett's
+        adjustment; "eff" against their average; and "poly" gives trends over evenly spaced levels.
 
         >>> means = sr.lm("breaks ~ wool + tension", sr.dataset("warpbreaks")).emmeans("tension")
         >>> means.contrast({"low against the rest": [1, -0.5, -0.5]}).estimate.round(2).tolist()
         [12.36]
+        >>> means.contrast("trt.vs.ctrl", ref="H").contrast.tolist()
+        ['L - H', 'M - H']
         """
-        check_choice("adjust", adjust, ADJUSTMENTS[1:])
-        try:
-            matrix = np.array([list(one) for one in weights.values()], dtype=float)
-        except (AttributeError, TypeError, ValueError):
-            matrix = np.empty(0)
+        named = weights if isinstance(weights, str) else None
+        if named is not None:
+            check_choice("weights", named, tuple(FAMILIES))
+        if ref is not None and named != "trt.vs.ctrl":
+            raise StatregError("ref= names the control of contrast('trt.vs.ctrl').")
+        adjust = FAMILIES.get(named or "", "none") if adjust is None else adjust
+        check_choice("adjust", adjust, (*ADJUSTMENTS[1:], *["dunnettx"] * (named == "trt.vs.ctrl")))
         tables = []
         for rows in self._groups():
-            if matrix.shape[1:] != (len(rows),) or not np.isfinite(matrix).all():
-                raise StatregError(
-                    f"contrast() takes a dict of lists, each with {len(rows)} numbers: one for "
-                    "each mean of a group, in the table's order."
-                )
-            own, absent = np.nan_to_num(self.gradients[rows]), np.isnan(self.values[rows])
-            gradients = matrix @ own
-            gradients[np.abs(gradients) <= 1e-13 * (np.abs(matrix) @ np.abs(own))] = 0.0
-            values = matrix[:, ~absent] @ self.values[rows][~absent]
-            values[matrix[:, absent].any(axis=1)] = np.nan
-            errors = norms(gradients @ self.estimates.root, axis=1)
-            rank = int(np.linalg.matrix_rank(matrix))
-            family = self._family(values, errors, gradients.__getitem__, rank)
+            if isinstance(weights, str):
+                _check_several(rows)
+                check_memory(4 * len(rows) ** 2, f"Contrasts among {len(rows):,} means")
+                labels, matrix = named_contrasts(weights, list(self._names(rows)), ref, self._sign)
+            else:
+                matrix, labels = _given_weights(weights, len(rows)), list(weights)
             ratios = self._gives_ratios and np.allclose(matrix.sum(axis=1), 0)
-            tables.append(self._comparisons(rows, list(weights), family, adjust, level, ratios))
+            family = self._combinations(rows, matrix)
+            tables.append(self._comparisons(rows, labels, family, adjust, level, ratios))
         return pd.concat(tables, ignore_index=True)
+
+    def _combinations(self, rows: Array, matrix: Array) -> Comparisons:
+        own, absent = np.nan_to_num(self.gradients[rows]), np.isnan(self.values[rows])
+        gradients = matrix @ own
+        gradients[np.abs(gradients) <= 1e-13 * (np.abs(matrix) @ np.abs(own))] = 0.0
+        values = matrix[:, ~absent] @ self.values[rows][~absent]
+        values[matrix[:, absent].any(axis=1)] = np.nan
+        errors = norms(gradients @ self.estimates.root, axis=1)
+        rank = int(np.linalg.matrix_rank(matrix))
+        return self._family(values, errors, gradients.__getitem__, rank)
 
     @public
     def letters(
@@ -282,6 +295,27 @@ class MarginalMeans(Reported):
             letters[rows[known]] = compact_letters(~differ[np.ix_(known, known)])
             order.append(rows[ranks])
         return _beside(self.keys, self._columns | {"letters": letters}).take(np.concatenate(order))
+
+
+def _check_several(rows: Array) -> None:
+    if len(rows) < 2:
+        raise StatregError(
+            "There is only one mean in a group, so nothing to compare. Name a factor before "
+            "any '|', or give a covariate several values with at=."
+        )
+
+
+def _given_weights(weights: Any, count: int) -> Array:
+    try:
+        matrix = np.array([list(one) for one in weights.values()], dtype=float)
+    except (AttributeError, TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape[1:] != (count,) or not np.isfinite(matrix).all():
+        raise StatregError(
+            f"contrast() takes a dict of lists, each with {count} numbers: one for each mean of "
+            "a group, in the table's order."
+        )
+    return matrix
 
 
 def _texts(column: "pd.Series[Any]") -> list[str]:

@@ -1,5 +1,6 @@
 """The verbs of this layer that every fit has as methods."""
 
+from statreg.analysis.autocorrelation import durbin_watson
 from statreg.analysis.bootstrap import bootstrap
 from statreg.analysis.collinearity import vif
 from statreg.analysis.cross_validation import cross_validate
@@ -8,13 +9,7 @@ from statreg.analysis.hypotheses import delta_method, linear_hypothesis
 from statreg.analysis.inverse import inverse_predict
 from statreg.analysis.means import emmeans
 from statreg.analysis.power_transform import boxcox
-from statreg.analysis.residual_tests import (
-    breusch_pagan,
-    durbin_watson,
-    lack_of_fit,
-    outlier_test,
-    shapiro,
-)
+from statreg.analysis.residual_tests import breusch_pagan, lack_of_fit, outlier_test, shapiro
 from statreg.analysis.term_methods import add1, anova, compare, drop1, step
 
 

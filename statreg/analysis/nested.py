@@ -6,23 +6,27 @@ from typing import Any
 import numpy as np
 
 from statreg.analysis.nesting import why_not_nested
-from statreg.analysis.same_data import common_frames, same_weights
+from statreg.analysis.same_data import check_same_weights, common_frames, same_weights
+from statreg.analysis.smoother_tests import smoother_anova
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
     caveats,
     chi_squared_column,
     chosen_test,
+    dispersion_of,
     f_columns,
-    has_several_taus,
-    is_mixed,
-    model_lines,
-    model_name,
-    scale_of,
-    shape_of,
 )
 from statreg.analysis.term_wald import design_estimates, wald_columns, wald_method, wald_test
-from statreg.errors import DataError, StatregError, listing, warn
+from statreg.analysis.traits import (
+    has_several_taus,
+    is_mixed,
+    is_smoother,
+    model_lines,
+    model_name,
+    shape_of,
+)
+from statreg.errors import StatregError, listing, warn
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
 from statreg.frame.rows import Frame
@@ -34,6 +38,8 @@ _TESTS = ("F", "F value", "Chisq", "LR stat.", "Pr(>F)", "Pr(>Chi)", "Pr(>Chisq)
 
 def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
     """Each fit against the one before it."""
+    if any(map(is_smoother, fits)):
+        return smoother_anova(fits, test, vcov)
     for fit in fits:
         if not isinstance(fit, Wald):
             raise not_applicable("anova", fit, "Set it against other fits with compare().")
@@ -41,11 +47,7 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
     if _differ_in_tau_alone(fits, frames) and test is None and vcov is None:
         return equal_slopes(fits[0].update(tau=[fit.tau for fit in fits]))
     kind = _common_test(fits)
-    if not same_weights(fits, frames):
-        raise DataError(
-            "anova() needs fits with the same weights, since otherwise neither is nested in the "
-            "other. Refit them with the same weights=, or use compare()."
-        )
+    check_same_weights(fits, frames)
     test = chosen_test(fits[0], test, vcov, kind)
     labels = list(range(1, len(fits) + 1))
     heading, notes = model_lines(fits, labels), []
@@ -118,7 +120,7 @@ def _deviances(fits: Sequence[Any], kind: str, test: str) -> tuple[str, dict[str
     df_residual = np.array([fit.df_residual() for fit in fits], dtype=float)
     deviances = np.array([fit.deviance() for fit in fits])
     df, gain = after_blank(-np.diff(df_residual)) + 0.0, after_blank(-np.diff(deviances))
-    scale, scale_df = scale_of(fits[int(df_residual.argmin())]), df_residual.min()
+    scale, scale_df = dispersion_of(fits[int(df_residual.argmin())]), df_residual.min()
     title, names = "Variance", ("Res.Df", "RSS", "Df", "Sum of Sq", "F")
     if kind != "squares":
         title, names = "Deviance", ("Resid. Df", "Resid. Dev", "Df", "Deviance", "F")

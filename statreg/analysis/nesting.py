@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import likelihood_of
-from statreg.analysis.term_tests import is_penalised
+from statreg.analysis.traits import is_penalised, likelihood_of
 from statreg.errors import listing
 from statreg.frame.rows import Block, Frame
 from statreg.numerics.arrays import Array, norms

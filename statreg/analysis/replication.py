@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.analysis.hypotheses import constants_of
-from statreg.analysis.scoring import classifies
+from statreg.analysis.traits import classifies
 from statreg.errors import DataError, StatregError, held_warnings, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -217,10 +217,8 @@ class Replicator:
         fit = self._least_squares
 
         def columns(block: Any) -> Array:
-            jacobian, weights, residuals, _ = fit.tangent(block)
-            q = jacobian.times(fit.solution.root)
-            q = q if weights is None else q * np.sqrt(weights)[:, None]
-            return np.column_stack([q, residuals])
+            tangent = fit.tangent(block)
+            return np.column_stack([fit.linearisation.orthonormal(tangent), tangent.pearson])
 
         return np.ascontiguousarray(self.frame.collect(columns).T)
 

@@ -1,13 +1,13 @@
 """Tests of what least squares assumes of its errors."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.traits import family_name
 from statreg.analysis.verdict import Verdict
 from statreg.errors import DataError, FormulaError, StatregError, check_choice, public
 from statreg.fit.base import Fit
@@ -18,30 +18,28 @@ from statreg.fit.regression import Regression
 from statreg.formula.terms import read_terms
 from statreg.formula.tree import names_in
 from statreg.frame.codes import pattern_codes
-from statreg.frame.columns import by_row, columns_in, sort_key
+from statreg.frame.columns import columns_in, sort_key
+from statreg.frame.labels import in_pandas
 from statreg.frame.recipe import model_rows
-from statreg.frame.rows import Block, Frame, Rows, design_of
+from statreg.frame.rows import Block, Rows, design_of
 from statreg.frame.table import Table as DataTable
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import chi_squared_p, f_p, two_sided_p
 from statreg.numerics.least_squares import solve
 from statreg.numerics.normality import shapiro_wilk
-from statreg.numerics.quadratic_forms import chance_negative
 from statreg.numerics.triangle import Piece, triangle
-from statreg.report.document import Column, Figure, Line, Table
+from statreg.report.document import Column, Figure, Table
 
 _MOST_SHAPIRO = 5000
-_MOST_EXACT = 5000
-_ALTERNATIVES = {"greater": "positive", "less": "negative", "two.sided": "not zero"}
 
 
-def _least_squares(verb: str, fit: Any) -> LeastSquares:
+def least_squares_fit(verb: str, fit: Any) -> LeastSquares:
     if not isinstance(fit, LeastSquares):
         raise not_applicable(verb, fit, "It is for lm and nls fits.")
     return fit
 
 
-def _residuals(verb: str, fit: Regression) -> Array:
+def testable_residuals(verb: str, fit: Regression) -> Array:
     """Residuals that the model expects to share one variance, unless they are only rounding."""
     frame = fit.rows.in_memory()
     residuals = frame.collect(lambda block: fit.residual(block, "pearson"))
@@ -63,9 +61,9 @@ def breusch_pagan(fit: Any, formula: str | None = None, *, studentize: bool = Tr
     >>> round(result.statistic, 3), result.df, round(result.p_value, 4)
     (3.215, 1, 0.073)
     """
-    model = _least_squares("breusch_pagan", fit)
+    model = least_squares_fit("breusch_pagan", fit)
     check_choice("studentize", studentize, (True, False))
-    squares = _residuals("breusch_pagan", model) ** 2
+    squares = testable_residuals("breusch_pagan", model) ** 2
     excess = squares / squares.mean() - 1
     rows = _variance_rows(model, formula)
     factor = triangle(rows, lambda block: Piece(block.matrix(), excess[block.rows]))
@@ -105,74 +103,6 @@ def _variance_rows(fit: LeastSquares, formula: str | None) -> Rows:
 
 
 @public
-def durbin_watson(
-    fit: Any, alternative: str = "greater", *, order_by: Any = None, exact: bool | None = None
-) -> Verdict:
-    """Test for first-order autocorrelation of the errors, in the order of the rows or `order_by`.
-
-    `alternative` is "greater" (positive autocorrelation), "less" or "two.sided". The p-value is
-    `exact` below 100 rows, and otherwise normal with the exact mean and variance.
-
-    >>> result = sr.durbin_watson(sr.lm("dist ~ speed", sr.dataset("cars")))
-    >>> round(result.statistic, 4), round(result.p_value, 5)
-    (1.6762, 0.09522)
-    """
-    model = _least_squares("durbin_watson", fit)
-    check_choice("alternative", alternative, tuple(_ALTERNATIVES))
-    check_choice("exact", exact, (None, True, False))
-    frame, linear = model.rows.in_memory(), model.linearisation
-    if exact and frame.n > _MOST_EXACT:
-        raise DataError(f"exact=True takes at most {_MOST_EXACT:,} rows. Leave exact= out.")
-    if linear.df_residual < 2:
-        raise DataError("durbin_watson() needs at least two residual degrees of freedom.")
-    residuals = _residuals("durbin_watson", model)
-    if order_by is not None:
-        key = sort_key(by_row("order_by", order_by, model.request, frame))
-        order = np.argsort(key, kind="stable")
-        frame, residuals = frame.take(order), residuals[order]
-    total = float(residuals @ residuals)
-    statistic = float(np.sum(np.diff(residuals) ** 2)) / total
-
-    def basis(block: Block) -> Array:
-        jacobian, weights, _, _ = linear.tangent(block)
-        columns = jacobian.times(linear.root)
-        return columns if weights is None else columns * np.sqrt(weights)[:, None]
-
-    exact = frame.n < 100 if exact is None else exact
-    below, above = (_exact_tails if exact else _normal_tails)(frame, basis, statistic)
-    p_value = {"greater": below, "less": above}.get(alternative, min(2 * min(below, above), 1.0))
-    lines: list[Line] = [
-        f"Alternative: the autocorrelation is {_ALTERNATIVES[alternative]}",
-        ("Autocorrelation of the residuals: ", float(residuals[1:] @ residuals[:-1]) / total),
-    ]
-    title = f"Durbin-Watson test ({'exact' if exact else 'normal approximation'})"
-    return Verdict(title, "DW", statistic, math.nan, p_value, None, lines)
-
-
-def _exact_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
-    fitted = frame.collect(basis)
-    steps = np.diff(np.linalg.qr(fitted, mode="complete")[0][:, fitted.shape[1] :], axis=0)
-    weights = np.linalg.eigvalsh(steps.T @ steps) - at
-    return chance_negative(weights), chance_negative(-weights)
-
-
-def _normal_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
-    """The moments follow from traces of Q'AQ and Q'AAQ, where A sums squared differences."""
-    products: Any = 0.0
-    bends, row, step = 0.0, None, None
-    for block in frame.blocks():
-        q = basis(block)
-        steps = np.diff(q, axis=0, prepend=q[:1] if row is None else row)
-        bends += float(np.sum(np.diff(steps, axis=0, prepend=0 if step is None else step) ** 2))
-        products, row, step = products + steps.T @ steps, q[-1:], steps[-1:]
-    bends += float(np.sum(steps[-1] ** 2))
-    df, trace = frame.n - len(products), 2 * (frame.n - 1) - np.trace(products)
-    squares = 6 * frame.n - 8 - 2 * bends + np.sum(products**2)
-    z = (at - trace / df) / math.sqrt(2 * (squares - trace**2 / df) / (df * (df + 2)))
-    return math.erfc(-z / math.sqrt(2)) / 2, math.erfc(z / math.sqrt(2)) / 2
-
-
-@public
 def shapiro(fit: Any) -> Verdict:
     """The Shapiro-Wilk test of normality, of a fit's Pearson residuals or of any numbers.
 
@@ -181,11 +111,10 @@ def shapiro(fit: Any) -> Verdict:
     (0.9451, 0.02152)
     """
     if isinstance(fit, Fit):
-        family = getattr(getattr(fit, "family", None), "name", "gaussian")
-        if not isinstance(fit, Regression) or family != "gaussian" or fit.kind == "rq":
-            quantile = " Try shapiro(fit.residuals(type='quantile'))." * (family != "gaussian")
+        if not isinstance(fit, Regression) or family_name(fit) != "gaussian":
+            quantile = " Try shapiro(fit.residuals(type='quantile'))." * hasattr(fit, "family")
             raise not_applicable("shapiro", fit, "The model has no normal errors." + quantile)
-        values, what = _residuals("shapiro", fit), "residuals"
+        values, what = testable_residuals("shapiro", fit), "residuals"
     else:
         try:
             values, what = pd.Series(fit).dropna().to_numpy(dtype=float), "values"
@@ -211,9 +140,9 @@ def lack_of_fit(fit: Any) -> Verdict:
     >>> round(result.statistic, 3), result.df, result.df_residual
     (1.237, 17, 31)
     """
-    model = _least_squares("lack_of_fit", fit)
+    model = least_squares_fit("lack_of_fit", fit)
     frame, terms = model.rows.in_memory(), model.request.terms
-    _residuals("lack_of_fit", model)
+    testable_residuals("lack_of_fit", model)
     names = columns_in([*terms.variables, terms.mean], model.request)
     keys = (sort_key(frame.table.column(name))[frame.positions] for name in names)
     codes = pattern_codes(keys, frame.n)
@@ -263,9 +192,8 @@ def outlier_test(fit: Any, cutoff: float = 0.05) -> pd.DataFrame:
     if not (isinstance(cutoff, int | float) and 0 < cutoff <= 1):
         raise StatregError(f"cutoff= must lie above 0 and at most at 1, not {cutoff!r:.60}.")
     if isinstance(fit, LeastSquares):
-        _residuals("outlier_test", fit)
-    whole = fit.rstudent()
-    residuals = (whole if isinstance(whole, pd.Series) else whole.compute()).dropna()
+        testable_residuals("outlier_test", fit)
+    residuals: pd.Series[float] = in_pandas(fit.rstudent()).dropna()
     if not len(residuals):
         raise DataError("outlier_test() needs at least two residual degrees of freedom.")
     p_values = two_sided_p(residuals.to_numpy(), fit.estimates.df - 1)

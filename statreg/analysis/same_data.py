@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import DataError, listing
-from statreg.formula.tree import names_in, quote_name
+from statreg.formula.tree import quote_name
 from statreg.formula.values import missing
+from statreg.frame.columns import columns_in
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
 
@@ -101,8 +102,7 @@ def _rows_error(verb: str, fits: Sequence[Any], frames: Sequence[Frame], number:
 def _columns(fit: Any) -> list[str]:
     terms = fit.request.terms
     nodes = [terms.response, terms.mean, *terms.variables, *terms.offsets, *terms.random]
-    names = (name for node in (*nodes, *terms.removed) if node for name in names_in(node))
-    return [name for name in dict.fromkeys(names) if name in fit.request.table]
+    return columns_in([*nodes, *terms.removed], fit.request)
 
 
 def _response_error(
@@ -126,3 +126,12 @@ def same_weights(fits: Sequence[Any], frames: Sequence[Frame]) -> bool:
     """Whether the fits weigh the rows alike."""
     first, *others = (observed(*pair)[1] for pair in zip(fits, frames, strict=True))
     return all(np.allclose(first, one, rtol=1e-12, atol=0) for one in others)
+
+
+def check_same_weights(fits: Sequence[Any], frames: Sequence[Frame]) -> None:
+    """Raise unless they do, as a test between them needs."""
+    if not same_weights(fits, frames):
+        raise DataError(
+            "anova() needs fits with the same weights, since otherwise neither is nested in the "
+            "other. Refit them with the same weights=, or use compare()."
+        )

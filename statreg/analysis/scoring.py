@@ -1,13 +1,14 @@
 """How each kind of model predicts held-out rows, and what its errors cost."""
 
 import abc
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from statreg.analysis.classifier import Classifier, check_threshold, choose
-from statreg.analysis.confusion import ConfusionMatrix
+from statreg.analysis.confusion import ConfusionMatrix, tally
+from statreg.analysis.traits import classifies, family_name
 from statreg.errors import StatregError
 from statreg.fit.capability import not_applicable
 from statreg.fit.regression import Regression
@@ -47,7 +48,7 @@ class NumberScorer(Scorer):
     def __init__(self, fit: Regression, frame: Frame) -> None:
         weights = fit.observed(frame.block())[1]
         self.weights = np.ones(frame.n) if weights is None else weights
-        self.has_deviance = getattr(getattr(fit, "family", None), "name", "gaussian") != "gaussian"
+        self.has_deviance = family_name(fit) != "gaussian"
         self.names, self.width = ["predicted"], 2 + self.has_deviance
 
     def held_out(self, trained: Any, block: Block) -> Array:
@@ -127,7 +128,7 @@ class ClassScorer(Scorer):
 
     def confusion(self, results: Array, known: Array) -> ConfusionMatrix:
         chosen = choose(results[known].T, self.threshold)
-        tallies = np.array([np.bincount(chosen, one, self.width) for one in self.counts[known].T])
+        tallies = tally(self.counts[known].T, chosen)
         lost = int(np.sum(~known))
         return ConfusionMatrix(tuple(self.names), tallies, False, lost, self.threshold)
 
@@ -136,16 +137,6 @@ def _mean(trained: Regression, block: Block) -> Array:
     """A smoother extrapolates, so that every row counts. An aliased coefficient cannot."""
     mean = trained.mean(block)
     return trained.where_predictable(block, mean) if isinstance(trained, Wald) else mean
-
-
-def classifies(fit: Any) -> TypeGuard[Classifier]:
-    if not isinstance(fit, Classifier):
-        return False
-    try:
-        fit.check_classifies("confusion_matrix")
-    except StatregError:
-        return False
-    return True
 
 
 def scorer_of(fit: Any, frame: Frame, threshold: float | None) -> Scorer:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from statreg.analysis.submodels import Change, Measure, change_columns, submodels
-from statreg.analysis.term_scope import Scope, places_in, scope_terms
+from statreg.analysis.term_scope import TermScope, places_in, scope_terms
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
@@ -16,9 +16,8 @@ from statreg.analysis.term_tests import (
     check_terms,
     chi_squared_column,
     chosen_test,
+    dispersion_of,
     f_columns,
-    is_mixed,
-    scale_of,
 )
 from statreg.analysis.term_wald import (
     design_estimates,
@@ -27,6 +26,7 @@ from statreg.analysis.term_wald import (
     wald_method,
     wald_test,
 )
+from statreg.analysis.traits import is_mixed
 from statreg.errors import StatregError, check_choice
 from statreg.inference.estimates import WaldTest
 from statreg.numerics.arrays import Array
@@ -53,7 +53,7 @@ def deletions(fit: Any, scope: Any, test: str | None, criterion: Any, vcov: Any)
     """The table of `drop1`. As in R, the other terms keep the columns that they have."""
     check_terms("drop1", fit)
     test, penalty = _test(fit, test, criterion, vcov), read_criterion(fit, criterion)
-    own = Scope(fit, ())
+    own = TermScope(fit, ())
     places: Sequence[int] = own.droppable(own.start)
     if scope is not None:
         places = places_in(own.terms, scope_terms(fit, scope), "scope=")
@@ -69,7 +69,7 @@ def additions(fit: Any, scope: Any, test: str | None, criterion: Any, vcov: Any)
     """The table of `add1`."""
     check_terms("add1", fit)
     test = _test(fit, test, criterion, vcov)
-    wider = Scope(fit, () if scope is None else scope_terms(fit, scope))
+    wider = TermScope(fit, () if scope is None else scope_terms(fit, scope))
     penalty, places = read_criterion(wider.fit, criterion), wider.addable(wider.start)
     if not places:
         raise StatregError(
@@ -96,14 +96,14 @@ def _wald_tests(fit: Any, places: Sequence[int], vcov: Any) -> list[WaldTest]:
 
 
 def _labelled(
-    title: str, scope: Scope, labels: list[str], columns: dict[str, Array], notes: list[str]
+    title: str, scope: TermScope, labels: list[str], columns: dict[str, Array], notes: list[str]
 ) -> TermTable:
     heading = [f"Model: {scope.fit.formula_line}"]
     return TermTable.of(f"Single term {title}", heading, labels, columns, notes)
 
 
 def _wald_table(
-    what: str, scope: Scope, places: Sequence[int], tests: list[WaldTest], vcov: Any
+    what: str, scope: TermScope, places: Sequence[int], tests: list[WaldTest], vcov: Any
 ) -> TermTable:
     title = f"{what} using {wald_method(scope.fit, vcov)}"
     labels = [scope.terms.labels[place] for place in places]
@@ -123,7 +123,7 @@ def change_table(fit: Any, base: Measure, changes: Sequence[Change]) -> dict[str
 
 def _table(
     what: str,
-    scope: Scope,
+    scope: TermScope,
     places: Sequence[int],
     base: Measure,
     changes: list[Change],
@@ -140,7 +140,7 @@ def _table(
     normal = fit.term_test == "squares" or (
         fit.term_test == "scaled deviance" and fit.family.name == "gaussian"
     )
-    ratios = n * np.log1p(gain / larger_deviance) if normal else gain / scale_of(fit)
+    ratios = n * np.log1p(gain / larger_deviance) if normal else gain / dispersion_of(fit)
     name, penalty = criterion
     criteria = np.array([one.criterion(penalty) for one in (base, *(c.model for c in changes))])
     if fit.term_test == "scaled deviance" and not normal:  # R holds the dispersion at its estimate.

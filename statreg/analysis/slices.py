@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.traits import is_smoother
 from statreg.errors import StatregError, listing, suggestion
 from statreg.fit.capability import not_applicable
 from statreg.fit.options import range_ends
@@ -196,7 +197,7 @@ def slices(
         raise StatregError(f"There are {len(held):,} curves. Choose among them with at=.")
     # Waves go on for ever, and splines and smoothers mean nothing beyond the data.
     local = any(is_call(part, "bs", *WAVES) for node in nodes for part in walk(node))
-    local = local or fit.kind in ("loess", "smooth_spline")
+    local = local or is_smoother(fit)
     limits = _limits(within) if within is not None else (seen[0], seen[-1]) if local else None
     return [
         Slice(

@@ -9,7 +9,7 @@ import numpy as np
 
 from statreg.analysis.single_terms import change_table, read_criterion
 from statreg.analysis.submodels import Change, Measure, Places
-from statreg.analysis.term_scope import Scope, fit_on_same_rows, places_in, scope_terms, toggled
+from statreg.analysis.term_scope import TermScope, fit_on_same_rows, places_in, scope_terms, toggled
 from statreg.analysis.term_table import TermTable, columns_section
 from statreg.analysis.term_tests import after_blank, check_terms
 from statreg.errors import FitError, StatregError, check_choice, suggestion
@@ -32,7 +32,7 @@ def select(fit: Any, scope: Any, direction: str | None, criterion: Any, trace: A
     lower, upper = _limits(fit, scope)
     places_in(fit.request.terms, lower, "The lower scope")
     afresh = fit.term_test != "likelihood"
-    search = Scope(fit, () if direction == "backward" else upper, afresh)
+    search = TermScope(fit, () if direction == "backward" else upper, afresh)
     only_adds = direction == "forward" or (direction == "both" and not search.start)
     if only_adds and not search.addable(search.start):
         raise StatregError(
@@ -89,12 +89,12 @@ def _limits(fit: Any, scope: Any) -> tuple[Sequence[Term], Sequence[Term]]:
     )
 
 
-def _leaves_residuals(search: Scope, model: Measure) -> bool:
+def _leaves_residuals(search: TermScope, model: Measure) -> bool:
     """Whether a dispersion can still be estimated. If not, the criterion is minus infinity."""
     return search.fit.term_test in ("deviance", "likelihood") or model.rank < search.rows.n
 
 
-def _check_start(search: Scope, start: Measure, name: str) -> None:
+def _check_start(search: TermScope, start: Measure, name: str) -> None:
     if math.isnan(start.misfit):
         raise StatregError(
             f"This {search.fit.kind} fit has no likelihood, and so no {name} for step() to lower. "
@@ -120,12 +120,12 @@ def _best(changes: Mapping[int, Change], current: Measure, penalty: float) -> in
     return best
 
 
-def _label(search: Scope, places: Places, place: int) -> str:
+def _label(search: TermScope, places: Places, place: int) -> str:
     return f"{'-' if place in places else '+'} {search.terms.labels[place]}"
 
 
 def _trace(
-    search: Scope,
+    search: TermScope,
     places: Places,
     current: Measure,
     changes: Mapping[int, Change],
@@ -147,7 +147,11 @@ def _trace(
 
 
 def _path_table(
-    search: Scope, found: Any, labels: list[str], path: list[Measure], criterion: tuple[str, float]
+    search: TermScope,
+    found: Any,
+    labels: list[str],
+    path: list[Measure],
+    criterion: tuple[str, float],
 ) -> Any:
     ranks, deviances = np.array([model[:2] for model in path], dtype=float).T
     columns = {"Df": after_blank(abs(np.diff(ranks)))}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from statreg.analysis.traits import likelihood_of
 from statreg.errors import FitError, StatregError
 from statreg.formula.contrasts import Coding
 from statreg.frame.design import Design, Part, Variable
@@ -205,15 +206,6 @@ class LinearSubmodels(Submodels):
 
 def submodels(fit: Any, rows: Rows, own: Places | None, afresh: bool = False) -> Submodels:
     return (LinearSubmodels if fit.kind == "lm" else Submodels)(fit, rows, own, afresh)
-
-
-def likelihood_of(fit: Any) -> tuple[float, float]:
-    """The log-likelihood and its parameters; NaN for a model that has none."""
-    try:
-        value, parameters = fit.likelihood
-    except (AttributeError, StatregError):
-        return math.nan, math.nan
-    return value, parameters
 
 
 def column_layout(design: Design, places: Places) -> tuple[list[int], dict[int, slice]]:

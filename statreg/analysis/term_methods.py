@@ -9,7 +9,7 @@ from statreg.analysis.nested import equal_slopes, nested_anova
 from statreg.analysis.single_terms import additions, deletions
 from statreg.analysis.stepwise import select
 from statreg.analysis.term_table import TermTable
-from statreg.analysis.term_tests import has_several_taus
+from statreg.analysis.traits import has_several_taus
 from statreg.errors import StatregError, check_choice, public
 
 _Fit = TypeVar("_Fit")

@@ -16,8 +16,9 @@ from statreg.analysis.submodels import (
 from statreg.errors import FormulaError, StatregError, listing, suggestion, warn
 from statreg.fit.base import Fit
 from statreg.formula.terms import Term, Terms, term_label, update_terms
-from statreg.formula.tree import Node, names_in, quote_name
+from statreg.formula.tree import Node, quote_name
 from statreg.formula.values import missing
+from statreg.frame.columns import columns_in
 from statreg.frame.design import Design, Variable
 from statreg.frame.recipe import model_rows
 from statreg.frame.rows import Frame, Rows, design_of
@@ -79,7 +80,7 @@ def containing(terms: Sequence[Term]) -> list[set[int]]:
 def _gappy_columns(fit: Any, variables: Iterable[Node]) -> list[str]:
     """The columns behind some variables that have missing values, or may have, if partitioned."""
     table, held = fit.request.table, isinstance(fit.rows, Frame)
-    names = dict.fromkeys(name for one in variables for name in names_in(one) if name in table)
+    names = columns_in(variables, fit.request)
     return [name for name in names if not held or missing(table.column(name)).any()]
 
 
@@ -137,7 +138,7 @@ def _widened(fit: Any, terms: Terms) -> tuple[Any, Rows]:
     return fit, rows.with_design(design_of(terms, rows, fit.request.options.get("contrasts")))
 
 
-class Scope:
+class TermScope:
     """The formulas between none of a fit's terms and all of them with some `more`.
 
     A formula is the places of its terms, in its own order. `start` is the fit's.

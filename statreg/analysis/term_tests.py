@@ -1,10 +1,11 @@
-"""Which test a table of terms uses, and what the verbs on terms ask of a fit."""
+"""The tests in a table of terms: which one suits a fit, its columns, and its caveats."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from statreg.analysis.traits import is_mixed, is_penalised
 from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -24,31 +25,13 @@ def check_terms(verb: str, fit: Any) -> None:
     if not isinstance(fit, Fit) or fit.request.terms.response is None:
         raise not_applicable(verb, fit)
     if not isinstance(fit, Wald):
-        raise not_applicable(verb, fit, "Set it against other fits with compare().")
+        raise not_applicable(verb, fit, "Set it against other fits with anova() or compare().")
     if fit.request.terms.mean is not None:
         raise not_applicable(
             verb,
             fit,
             "An nl() mean has no terms: fit a simpler curve, and use anova(simpler, fit).",
         )
-
-
-def is_mixed(fit: Any) -> bool:
-    return bool(fit.request.terms.random)
-
-
-def is_penalised(fit: Any) -> bool:
-    """Whether the estimates maximise something other than the likelihood."""
-    return getattr(fit, "method", fit.request.options.get("method")) in ("firth", "hidden")
-
-
-def shape_of(fit: Any) -> tuple[float | None, float | None]:
-    """A negative binomial's theta and a Tweedie power, which set the scale of a deviance."""
-    return getattr(fit, "theta", None), getattr(fit, "power", None)
-
-
-def has_several_taus(fit: Any) -> bool:
-    return isinstance(fit, Fit) and fit.kind == "rq" and not hasattr(fit, "likelihood")
 
 
 def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None = None) -> str:
@@ -71,7 +54,7 @@ def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None =
     return "Chisq" if test == "LRT" else test
 
 
-def scale_of(fit: Any) -> float:
+def dispersion_of(fit: Any) -> float:
     """What a change in deviance is divided by to be chi-squared."""
     return float(fit.dispersion) if _DEFAULTS[fit.term_test] == "F" else 1.0
 
@@ -115,25 +98,3 @@ def caveats(fit: Any, labels: Sequence[str] = (), gain: Any = ()) -> list[str]:
     if fit.term_test == "squares":
         notes += exact_fit_notes(fit.df_residual(), fit.deviance(), fit.total_squares()[0])
     return notes
-
-
-def model_name(fit: Any) -> str:
-    """The function that made a fit, with what tells it from others of the same formula."""
-    details = []
-    if hasattr(fit, "family"):
-        details += [fit.family.name, fit.link.name]
-    for name in ("tau", "variance", "dispersion", "span", "df", "components", "quadratic"):
-        given = fit.request.options.get(name)
-        if isinstance(given, str | float | int) and given is not False:
-            details.append(f"{name}={given}")
-    return f"{fit.kind}({', '.join(details)})" if details else str(fit.kind)
-
-
-def model_lines(fits: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-    """A line for each fit, which names its kind unless all are alike."""
-    names = [model_name(fit) for fit in fits]
-    kinds = [f"  [{name}]" * (len(set(names)) > 1) for name in names]
-    return [
-        f"{f'Model {label}' if isinstance(label, int) else label}: {fit.formula_line}{kind}"
-        for label, fit, kind in zip(labels, fits, kinds, strict=True)
-    ]

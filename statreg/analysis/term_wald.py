@@ -13,15 +13,14 @@ from statreg.analysis.submodels import (
     solve_columns,
 )
 from statreg.analysis.term_scope import containing
-from statreg.analysis.term_tests import is_mixed
+from statreg.analysis.traits import is_mixed
 from statreg.errors import StatregError
 from statreg.formula.contrasts import Coding
 from statreg.frame.design import Design, Part, Variable
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, WaldTest
 from statreg.numerics.arrays import Array, invert_triangle, norms
-from statreg.numerics.distributions import f_p
-from statreg.numerics.least_squares import solve
+from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.triangle import Piece, triangle, upper_factor
 
@@ -30,8 +29,6 @@ def _design_triangle(rows: Rows, *designs: Design) -> Array:
     """The unweighted triangle of some designs side by side, and a last column of zeros."""
 
     def piece(block: Block) -> Piece:
-        if len(designs) == 1:
-            return Piece(block.matrix(designs[0]), 0.0)
         if len(designs) == 1:
             return Piece(block.matrix(designs[0]), 0.0)
         return Piece(Matrix.of(np.hstack([block.matrix(one).full() for one in designs])), 0.0)
@@ -86,15 +83,20 @@ def _adjusted_for(fit: Any) -> list[list[int]]:
     ]
 
 
+def _recoding(r: Array, first: Solution, design: Design) -> Array:
+    """The first design's coefficients in a triangle, as combinations of the later designs'."""
+    width = len(design.names)
+    found: Array = first.root @ (r[:, :width] @ first.root).T @ r[:, width:-1]
+    found[:, : design.terms.intercept] = 0.0
+    return found
+
+
 def marginal_hypotheses(rows: Rows, coded: Design, places: Sequence[int]) -> list[Array]:
     """That each term's coefficients are zero, in a coding `coded` of the rows' design."""
     design, width = rows.design, len(rows.design.names)
     r = _design_triangle(rows, *([design] if coded is design else [coded, design]))
     solution = solve(upper_factor(r[:, [*range(width), -1]]), coded.centre)
-    recoding = np.eye(width)
-    if coded is not design:
-        recoding = solution.root @ (r[:, :width] @ solution.root).T @ r[:, width:-1]
-        recoding[:, : design.terms.intercept] = 0.0
+    recoding = np.eye(width) if coded is design else _recoding(r, solution, design)
     sizes = norms(r, axis=0)
     found = []
     for columns in (design.columns[place] for place in places):
@@ -140,8 +142,7 @@ def _orthogonal_hypotheses(fit: Any) -> list[Array]:
     treatment, every = _indicator_design(fit.rows, 1), _indicator_design(fit.rows, 0)
     r, width = _design_triangle(fit.rows, treatment, design, every), len(design.names)
     solution = solve(upper_factor(r[:, [*range(width), -1]]), treatment.centre)
-    functions = solution.root @ (r[:, :width] @ solution.root).T @ r[:, width:-1]
-    functions[:, : design.terms.intercept] = 0.0
+    functions = _recoding(r, solution, design)
     kept = [np.intersect1d(columns, solution.kept) for columns in design.columns]
     found = []
     for place, base in enumerate(_adjusted_for(fit)):
@@ -193,15 +194,8 @@ def design_estimates(fit: Any, vcov: Any) -> Estimates:
 
 
 def wald_test(estimates: Estimates, hypothesis: Array) -> WaldTest:
-    """A joint test. Satterthwaite's df depend on the basis, so it is lmerTest's: principal axes."""
-    if not len(hypothesis):
-        return WaldTest(np.nan, 0, np.nan, np.nan)
-    test = estimates.wald(hypothesis)
-    if test.df < 2 or not np.isfinite(test.statistic) or not np.ndim(estimates.df_of()):
-        return test
-    axes, spreads, _ = np.linalg.svd(hypothesis @ estimates.root, full_matrices=False)
-    df = estimates.joint_df((axes / spreads).T[: test.df] @ hypothesis)
-    return WaldTest(test.statistic, test.df, df, float(f_p(test.statistic, test.df, df)))
+    """A joint test, which is blank if the term has nothing estimable."""
+    return estimates.wald(hypothesis) if len(hypothesis) else WaldTest(np.nan, 0, np.nan, np.nan)
 
 
 def wald_columns(fit: Any, tests: Sequence[WaldTest]) -> dict[str, Array]:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -49,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 141
         _say(f"The report cannot be written: {error.strerror}.")
         return 1
+    if arguments is None:  # The process is ending, and collecting garbage then takes 0.1 s.
+        gc.freeze()
     return status
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from statreg.errors import StatregError, check_choice
+from statreg.errors import StatregError, check_choice, listing, suggestion
 from statreg.formula.terms import Terms
 from statreg.frame.design import factor_text
 
@@ -41,3 +42,19 @@ def range_ends(given: Any) -> tuple[float, float] | None:
         return None
     low, high = ends
     return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+
+
+def chosen_parameters(table: pd.DataFrame, parm: Any) -> pd.DataFrame:
+    """The rows that `parm` asks for, by name or by position from 0; all of them if it is None."""
+    if parm is None:
+        return table
+    names, places = table.index.tolist(), []
+    for one in list(parm) if np.iterable(parm) and not isinstance(parm, str) else [parm]:
+        counted = isinstance(one, numbers.Integral) and not isinstance(one, bool)
+        if not (one in range(len(names)) if counted else isinstance(one, str) and one in names):
+            raise StatregError(
+                f"parm= takes names, or positions counted from 0, and {one!r:.60} is neither."
+                f"{suggestion(one, names)} The names are: {listing(names, 12)}."
+            )
+        places.append(int(one) if counted else names.index(one))
+    return table.iloc[places]

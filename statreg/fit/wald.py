@@ -9,6 +9,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_choice, public
 from statreg.fit.base import Fit
+from statreg.fit.options import chosen_parameters
 from statreg.fit.sections import aliasing_notes as aliasing_notes
 from statreg.fit.sections import coefficient_table as coefficient_table
 from statreg.fit.sections import interval_headings as interval_headings
@@ -77,7 +78,7 @@ class Wald(Fit):
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients."""
         limits = self.intervals(level, method, vcov)
-        return pd.DataFrame(limits, list(self.estimates.names), interval_headings(level))
+        return interval_frame(limits, self.estimates.names, level, None)
 
     @public
     def tidy(self, *, conf_level: float | None = None, vcov: Any = None) -> pd.DataFrame:
@@ -106,3 +107,8 @@ def tidy_frame(
     if limits is not None:
         columns["conf_low"], columns["conf_high"] = limits.T
     return pd.DataFrame(columns)
+
+
+def interval_frame(limits: Array, names: Sequence[str], level: float, parm: Any) -> pd.DataFrame:
+    """The result of `confint`."""
+    return chosen_parameters(pd.DataFrame(limits, list(names), interval_headings(level)), parm)

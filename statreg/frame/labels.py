@@ -40,3 +40,8 @@ def flagged_frame(values: Array, index: Any, columns: Any) -> Any:
     blocks = [(values.T[:-1], np.arange(last)), (flags[None], np.array([last]))]
     internals = importlib.import_module("pandas.api.internals")
     return internals.create_dataframe_from_blocks(blocks, index.view(), columns)
+
+
+def in_pandas(results: Any) -> Any:
+    """Results for each row, gathered if they are a lazy Dask collection."""
+    return results if isinstance(results, pd.Series | pd.DataFrame) else results.compute()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from statreg.errors import StatregError, check_share
 from statreg.frame.rows import Block
@@ -170,3 +171,9 @@ def estimates_of(
     aliased = np.ones(len(names), dtype=bool)
     aliased[solution.kept] = False
     return Estimates(names, solution.coef, root, df, aliased, solution.null_space)
+
+
+def joint_limit(level: Any, rank: int, df: Any) -> Any:
+    """The squared Mahalanobis distance that bounds a confidence region of `rank` dimensions."""
+    finite = rank * special.fdtri(rank, df, level)
+    return np.where(np.isinf(df), special.chdtri(rank, 1 - level), finite)

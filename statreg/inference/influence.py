@@ -64,6 +64,11 @@ class Linearisation:
     def row_norms(self) -> RowNorms:
         return RowNorms(self.root)
 
+    def orthonormal(self, tangent: Tangent) -> Array:
+        """A block of the weighted Jacobian, in columns that are orthonormal over all the rows."""
+        columns = tangent.jacobian.times(self.root)
+        return columns if tangent.weights is None else columns * np.sqrt(tangent.weights)[:, None]
+
     def digest(self, rows: Rows) -> Digest:
         least = max(_NOTABLE_DISTANCE, 4 / rows.n)
 

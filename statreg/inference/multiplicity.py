@@ -1,12 +1,13 @@
-"""P-values and intervals that hold for a family of comparisons, and letters that summarise them."""
+"""P-values and intervals that hold for a family of comparisons."""
 
-import string
+import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
+from statreg.inference.estimates import joint_limit
 from statreg.numerics.arrays import Array
+from statreg.numerics.brackets import narrow
 from statreg.numerics.distributions import chi_squared_p, critical_value, f_p, two_sided_p
 from statreg.numerics.studentized_range import tukey_critical, tukey_p
 
@@ -17,6 +18,8 @@ def adjusted_p(adjust: str, statistics: Array, df: Any, rank: int) -> Array:
     """Two-sided p-values for a family that spans `rank` dimensions. A NaN counts in its size."""
     if adjust == "tukey":
         return tukey_p(statistics, rank + 1, df)
+    if adjust == "dunnettx":
+        return _dunnett_p(statistics, len(statistics), df)
     if adjust == "scheffe":
         squares = statistics**2
         limit = chi_squared_p(squares, rank)
@@ -28,7 +31,7 @@ def adjusted_p(adjust: str, statistics: Array, df: Any, rank: int) -> Array:
     if adjust == "bonferroni":
         p_values *= count
     elif adjust == "sidak":
-        p_values = -np.expm1(count * np.log1p(-p_values))
+        p_values = _sidak(p_values, count)
     elif adjust == "holm":
         p_values[order] = np.maximum.accumulate(p_values[order] * (count - ranks))
     elif adjust == "fdr":
@@ -43,41 +46,36 @@ def adjusted_critical(adjust: str, level: float, df: Any, rank: int, count: int)
         return critical_value(level, df)
     if adjust == "tukey":
         return tukey_critical(level, rank + 1, df)
+    if adjust == "dunnettx":
+        return _dunnett_critical(level, count, df)
     if adjust == "scheffe":
-        squares = rank * special.fdtri(rank, df, level)
-        return np.sqrt(np.where(np.isinf(df), special.chdtri(rank, 1 - level), squares))
+        return np.sqrt(joint_limit(level, rank, df))
     each = level ** (1 / count) if adjust == "sidak" else 1 - (1 - level) / count
     return critical_value(each, df)
 
 
-def compact_letters(alike: Array) -> list[str]:
-    """Letters such that two items share one exactly when the symmetric matrix says they are alike.
+def _sidak(p_values: Array, count: int) -> Array:
+    return np.asarray(-np.expm1(count * np.log1p(-p_values)))
 
-    Each letter marks a largest set of mutually alike items, and none is redundant.
+
+def _dunnett_p(statistics: Array, count: int, df: Any) -> Array:
+    """emmeans' close approximation for `count` comparisons with one control.
+
+    It blends Sidak's p-value with Tukey's for the number of means that has as many pairs.
     """
-    alike = alike | np.eye(len(alike), dtype=bool)
-    cover, groups = np.zeros(alike.shape, dtype=np.intp), []
-    for item in range(len(alike)):
-        while (open_pairs := alike[item] & (cover[item] == 0)).any():
-            members, candidates = [item], alike[item].copy()
-            candidates[item] = False
-            while candidates.any():
-                wanted = candidates & open_pairs
-                member = int(np.flatnonzero(wanted if wanted.any() else candidates)[-1])
-                members.append(member)
-                candidates &= alike[member]
-                candidates[member] = False
-            groups.append(sorted(members))
-            cover[np.ix_(members, members)] += 1
-    needed = []
-    for members in reversed(groups):
-        if cover[np.ix_(members, members)].min() > 1:
-            cover[np.ix_(members, members)] -= 1
-        else:
-            needed.append(members)
-    found = [""] * len(alike)
-    for place, members in enumerate(sorted(needed)):
-        lap, letter = divmod(place, len(string.ascii_letters))
-        for member in members:
-            found[member] += string.ascii_letters[letter] + (str(lap) if lap else "")
-    return found
+    means: Any = (1 + math.sqrt(1 + 8 * count)) / 2
+    blend = (count - 1) * tukey_p(statistics, means, df) + _sidak(
+        two_sided_p(statistics, df), count
+    )
+    return np.asarray(blend / count)
+
+
+def _dunnett_critical(level: float, count: int, df: Any) -> Any:
+    distinct, places = np.unique(df, return_inverse=True)
+
+    def covers_too_little(points: Array) -> Array:
+        p_values = _dunnett_p(points.ravel(), count, distinct.repeat(points.shape[1]))
+        return p_values.reshape(points.shape) > 1 - level
+
+    single, bonferroni = (critical_value(1 - (1 - level) / one, distinct) for one in (1, count))
+    return narrow(covers_too_little, single, bonferroni)[places].reshape(np.shape(df))

@@ -105,6 +105,11 @@ def legend(ax: Any, title: object = "", **options: Any) -> None:
         ax.legend(title=plain(title, 25) or None, fontsize="small", framealpha=0.7, **options)
 
 
+def legend_place(rows: int) -> str:
+    """matplotlib looks for the best place by testing every point, which is slow on many."""
+    return "best" if rows < 2000 else "upper left"
+
+
 def named_ticks(axis: Any, names: Sequence[object], most: int = 40) -> None:
     """Put names at 0, 1, 2, ...; of very many, only some."""
     places = range(0, len(names), math.ceil(len(names) / most) or 1)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from statreg.analysis.bootstrap import Bootstrap
-from statreg.analysis.classifier import Classifier
 from statreg.analysis.confusion import ConfusionMatrix
 from statreg.analysis.cross_validation import CrossValidation
 from statreg.analysis.means_result import MarginalMeans
 from statreg.analysis.power_transform import BoxCox
 from statreg.analysis.roc import RocCurve
+from statreg.analysis.traits import classifies
 from statreg.errors import StatregError, suggestion
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
@@ -50,8 +50,7 @@ def kinds_for(fit: Any) -> Kinds:
         return _RESULTS[type(fit)]
     model, regression = fit.kind, isinstance(fit, Regression)
     influence, linear = isinstance(fit, Influence), fit.request.terms.mean is None
-    binary = model == "glm" and getattr(fit, "family").name in ("binomial", "quasibinomial")  # noqa: B009
-    classifier = isinstance(fit, Classifier) and (binary or model != "glm")
+
     has_components = components.components_of(fit) is not None
     offers: list[tuple[bool, Kinds]] = [
         (influence, {"diagnostics": diagnostics.diagnostics}),
@@ -79,7 +78,7 @@ def kinds_for(fit: Any) -> Kinds:
         (model == "nls", {"features": curves.features}),
         (model == "lm", {"boxcox": parameters.boxcox}),
         (model in ("lm", "glm", "lmer") and linear, {"means": groups.means}),
-        (classifier, {
+        (classifies(fit), {
             "confusion": classes.confusion, "roc": classes.roc, "regions": classes.regions,
             "probabilities": classes.probabilities,
         }),
@@ -91,11 +90,10 @@ def kinds_for(fit: Any) -> Kinds:
 def draw(fit: Any, kind: str | None, ax: Any, options: dict[str, Any]) -> Any:
     """Draw one kind of plot, and return its figure."""
     kinds = kinds_for(fit)
-    if isinstance(kind, int) or "which" in options:
-        raise StatregError(
-            "Panels go by name. R's which= 1 to 5 are kind='residuals', 'qq', 'scale_location', "
-            "'cooks' and 'leverage'."
-        )
+    if isinstance(kind, int):
+        raise StatregError(f"kind= is a name. For R's numbered panels write which={kind}.")
+    if kind is None and "which" in options and "diagnostics" in kinds:
+        kind = "diagnostics"
     kind = next(iter(kinds)) if kind is None else kind
     if not isinstance(kind, str) or kind not in kinds:
         raise StatregError(

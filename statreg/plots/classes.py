@@ -8,7 +8,17 @@ from matplotlib.colors import ListedColormap
 from statreg.analysis.confusion import ConfusionMatrix
 from statreg.analysis.roc import RocCurve
 from statreg.errors import StatregError
-from statreg.plots.canvas import GUIDE, Canvas, colour, describe, legend, named_ticks, plain, points
+from statreg.plots.canvas import (
+    GUIDE,
+    Canvas,
+    colour,
+    describe,
+    legend,
+    legend_place,
+    named_ticks,
+    plain,
+    points,
+)
 from statreg.plots.choices import choose
 from statreg.plots.grid import Predictors
 
@@ -77,7 +87,7 @@ def regions(fit: Any, canvas: Canvas, terms: Any = None, at: Any = None) -> None
     for place, name in enumerate(fit.class_names):
         rows = counts[:, place] > 0
         points(ax, across.values[rows], up.values[rows], place, plain(name, 25))
-    legend(ax, loc="best" if grid.frame.n < 2000 else "upper left")
+    legend(ax, loc=legend_place(grid.frame.n))
     title = "; ".join(filter(None, ["Predicted class", grid.held(across, up)]))
     describe(ax, title, across.name, up.name)
 

@@ -6,8 +6,19 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from statreg.errors import StatregError
-from statreg.plots.canvas import BLUE, GREY, RED, Canvas, describe, legend, name_rows, plain, points
-from statreg.plots.grid import Column
+from statreg.plots.canvas import (
+    BLUE,
+    GREY,
+    RED,
+    Canvas,
+    describe,
+    legend,
+    legend_place,
+    name_rows,
+    plain,
+    points,
+)
+from statreg.plots.grid import Predictor
 
 _MOST_COMPONENTS = 30
 _MOST_ARROWS = 15
@@ -53,13 +64,13 @@ def _biplot(pca: Any, ax: Any, pair: list[int], by: str | None, labels: int) -> 
     elif by not in frame.table:
         raise StatregError(f"by= must be a column of the data, not {by!r}.")
     else:
-        groups = Column(frame, by, True)
+        groups = Predictor(frame, by, True)
         if len(groups.levels) > 12:
             raise StatregError(f"by= takes at most 12 groups, and {by} has more.")
         for place, level in enumerate(groups.levels):
             rows = groups.values == place
             points(ax, x[rows], y[rows], place, plain(level, 25))
-        legend(ax, by, loc="best" if frame.n < 2000 else "upper left")
+        legend(ax, by, loc=legend_place(frame.n))
     loadings = pca.loadings.iloc[:, pair]
     lengths = np.hypot(*loadings.to_numpy().T)
     scale = 0.85 * min(np.abs(x).max(), 2 * np.abs(y).max()) / lengths.max()

@@ -17,12 +17,13 @@ from statreg.plots.canvas import (
     colour,
     describe,
     legend,
+    legend_place,
     named_ticks,
     plain,
     points,
 )
 from statreg.plots.choices import choose
-from statreg.plots.grid import Column, Predictors
+from statreg.plots.grid import Predictor, Predictors
 
 _STEPS = 200
 _MOST_DEFAULT_GROUPS = 8
@@ -43,7 +44,7 @@ def _observed(grid: Predictors) -> Array:
     return np.asarray(grid.frame.collect(lambda block: observed(block)[0]))
 
 
-def _x_axis(ax: Any, x: Column, log_x: bool = False) -> None:
+def _x_axis(ax: Any, x: Predictor, log_x: bool = False) -> None:
     if x.levels:
         named_ticks(ax.xaxis, x.levels)
         ax.set_xlim(-0.6, len(x.levels) - 0.4)
@@ -58,7 +59,7 @@ def _x_axis(ax: Any, x: Column, log_x: bool = False) -> None:
         ax.set_xscale("log")
 
 
-def _band(ax: Any, x: Column, at: Array, found: Array, tint: str, outer: bool) -> None:
+def _band(ax: Any, x: Predictor, at: Array, found: Array, tint: str, outer: bool) -> None:
     """A band, and unless it is the `outer` one, the line within it."""
     if x.levels:
         if found.shape[1] > 1:
@@ -71,7 +72,7 @@ def _band(ax: Any, x: Column, at: Array, found: Array, tint: str, outer: bool) -
         ax.plot(at, found[:, 0], color=tint, path_effects=[withStroke(linewidth=3, foreground="w")])
 
 
-def _groups(grid: Predictors, x: Column, by: str | None) -> Column | None:
+def _groups(grid: Predictors, x: Predictor, by: str | None) -> Predictor | None:
     if by is not None:
         groups = grid.pick(by, discrete=True)
         if len(groups.levels) > _MOST_GROUPS:
@@ -84,8 +85,8 @@ def _groups(grid: Predictors, x: Column, by: str | None) -> Column | None:
 def _draw_curve(
     grid: Predictors,
     ax: Any,
-    x: Column,
-    by: Column | None,
+    x: Predictor,
+    by: Predictor | None,
     intervals: list[str | None],
     level: float,
     data: bool = True,
@@ -113,7 +114,7 @@ def _draw_curve(
             )
             outer = interval == "prediction" and len(intervals) > 1
             _band(ax, x, at + shift, np.asarray(found).reshape(len(at), -1), colour(place), outer)
-    legend(ax, by.name if by else "", loc="best" if grid.frame.n < 2000 else "upper left")
+    legend(ax, by.name if by else "", loc=legend_place(grid.frame.n))
 
 
 def curve(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from statreg.errors import check_share
+from statreg.errors import check_choice, check_share
 from statreg.fit.influence import Influence
+from statreg.frame.labels import in_pandas
 from statreg.inference.influence import Deletion
 from statreg.numerics.arrays import Array, scattered
 from statreg.plots.canvas import BLUE, GREY, GUIDE, RED, Canvas, describe, name_rows, points, trend
@@ -116,8 +117,7 @@ def _normal_scores(rows: Residuals, ax: Any, labels: int, level: float = 0.95) -
 def _simulated(rows: Residuals, kept: Array) -> Array:
     """Sorted standardised residuals of normal responses under the fit's own design."""
     model = rows.fit.linearisation
-    jacobian, weights, *_ = model.tangent(rows.frame.block())
-    basis = jacobian.times(model.root) * (1.0 if weights is None else np.sqrt(weights)[:, None])
+    basis = model.orthonormal(model.tangent(rows.frame.block()))
     noise = np.random.default_rng(0).normal(size=(len(basis), _SIMULATIONS))
     noise -= basis @ (basis.T @ noise)
     noise /= np.sqrt((noise**2).sum(axis=0) / model.df_residual)
@@ -125,12 +125,19 @@ def _simulated(rows: Residuals, kept: Array) -> Array:
     return np.sort(noise[kept] / np.sqrt(1 - rows.hat[kept])[:, None], axis=0)
 
 
-def diagnostics(fit: Any, canvas: Canvas, labels: int = 3) -> None:
+def _distances(rows: Residuals, ax: Any, labels: int) -> None:
+    cooks(rows.fit, Canvas(ax), labels)
+
+
+def diagnostics(fit: Any, canvas: Canvas, labels: int = 3, which: Any = None) -> None:
     rows = Residuals(fit)
-    panels = [_against_fitted, _normal_scores, _scale_location, _leverage]
-    panels = panels if rows.hat is not None else panels[:3]
-    for panel, ax in zip(panels, canvas.several(len(panels)), strict=True):
-        panel(rows, ax, labels)
+    panels = {1: _against_fitted, 2: _normal_scores, 3: _scale_location}
+    panels |= {} if rows.hat is None else {4: _distances, 5: _leverage}
+    chosen = [one for one in panels if one != 4] if which is None else np.ravel(which).tolist()
+    for one in chosen or [None]:
+        check_choice("which", one, tuple(panels))
+    for one, ax in zip(chosen, canvas.several(len(chosen)), strict=True):
+        panels[one](rows, ax, labels)
 
 
 def residuals(fit: Any, canvas: Canvas, labels: int = 3) -> None:
@@ -164,22 +171,18 @@ def _by_row(ax: Any, results: Any, limit: float, labels: int, name: str) -> None
     describe(ax, "", "Position of the row", name)
 
 
-def _computed(results: Any) -> Any:
-    return results.compute() if hasattr(results, "compute") else results
-
-
 def cooks(fit: Any, canvas: Canvas, labels: int = 3) -> None:
-    distances = _computed(fit.cooks_distance())
+    distances = in_pandas(fit.cooks_distance())
     _by_row(canvas.one(), distances, 4 / fit.rows.n, labels, "Cook's distance")
 
 
 def dffits(fit: Any, canvas: Canvas, labels: int = 3) -> None:
     limit = 2 * (fit.linearisation.rank / fit.rows.n) ** 0.5
-    _by_row(canvas.one(), _computed(fit.dffits()), limit, labels, "DFFITS")
+    _by_row(canvas.one(), in_pandas(fit.dffits()), limit, labels, "DFFITS")
 
 
 def dfbetas(fit: Any, canvas: Canvas, terms: Any = None, labels: int = 3) -> None:
-    table = _computed(fit.dfbetas())
+    table = in_pandas(fit.dfbetas())
     places = choose(terms, list(table.columns))
     for place, ax in zip(places, canvas.several(len(places)), strict=True):
         _by_row(ax, table.iloc[:, place], 2 / fit.rows.n**0.5, labels, "DFBETAS")

@@ -16,7 +16,7 @@ from statreg.numerics.arrays import Array
 from statreg.plots.choices import choose
 
 
-class Column:
+class Predictor:
     """One column of the data, on the fit's rows: numbers, or codes into `levels`."""
 
     def __init__(self, frame: Frame, name: str, discrete: bool) -> None:
@@ -65,7 +65,9 @@ class Predictors:
         self.fit, self.frame, self.at = fit, fit.rows.in_memory(), dict(at or {})
         terms = fit.request.terms
         names = columns_in([*terms.variables, terms.mean, *terms.offsets], fit.request)
-        self.columns = {name: Column(self.frame, name, self._is_discrete(name)) for name in names}
+        self.columns = {
+            name: Predictor(self.frame, name, self._is_discrete(name)) for name in names
+        }
         if not self.columns:
             raise StatregError("The model has no predictor to draw against.")
         choose(self.at or None, list(self.columns))
@@ -84,16 +86,16 @@ class Predictors:
         numbers = as_numbers(column)
         return bool(((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all())
 
-    def pick(self, name: str | None, discrete: bool | None = None) -> Column:
+    def pick(self, name: str | None, discrete: bool | None = None) -> Predictor:
         """The column of this name; by default the first numeric one, or else the first."""
         names = list(self.columns)
         if discrete and name is not None and name in self.frame.table:
-            return Column(self.frame, name, True)
+            return Predictor(self.frame, name, True)
         if name is not None:
             return self.columns[names[choose(name, names)[0]]]
         return min(self.columns.values(), key=lambda column: bool(column.levels))
 
-    def rows(self, varied: Mapping[Column, Array]) -> pd.DataFrame:
+    def rows(self, varied: Mapping[Predictor, Array]) -> pd.DataFrame:
         """Rows in which some columns vary, and the others are typical or as `at` has them."""
         count = len(next(iter(varied.values())))
         data = {
@@ -104,12 +106,12 @@ class Predictors:
         }
         return pd.DataFrame(data | {one.name: one.as_data(at) for one, at in varied.items()})
 
-    def predict(self, varied: Mapping[Column, Array], **options: Any) -> Any:
+    def predict(self, varied: Mapping[Predictor, Array], **options: Any) -> Any:
         """The fit's predictions there. Where it has none, the gap in the line says enough."""
         with held_warnings():
             return self.fit.predict(self.rows(varied), **options)
 
-    def held(self, *varied: Column | None) -> str:
+    def held(self, *varied: Predictor | None) -> str:
         """A title's words on the columns that do not vary."""
         names = set(self.columns) - {column.name for column in varied if column}
         fixed = [f"{name} = {value}" for name, value in self.at.items()]

@@ -1,12 +1,12 @@
-"""Plots of the coefficients' uncertainty: intervals, joint regions, profiles and replicates."""
+"""Plots of the coefficients' uncertainty: intervals, joint regions and profiles."""
 
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from statreg.errors import StatregError, check_share
 from statreg.frame.design import INTERCEPT
+from statreg.inference.estimates import joint_limit
 from statreg.numerics.arrays import Array, covariance_root
 from statreg.numerics.distributions import critical_value
 from statreg.plots.canvas import BLUE, GREY, GUIDE, RED, Canvas, describe, named_ticks
@@ -44,11 +44,6 @@ def _pair(estimates: Any, terms: Any) -> list[int]:
     return places
 
 
-def _joint_limit(level: Any, df: float) -> Any:
-    """The squared Mahalanobis distance that bounds a joint region for two coefficients."""
-    return special.chdtri(2, 1 - level) if np.isinf(df) else 2 * special.fdtri(2, df, level)
-
-
 def ellipse(fit: Any, canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
     check_share("level", level)
     estimates = fit.estimates
@@ -56,7 +51,7 @@ def ellipse(fit: Any, canvas: Canvas, terms: Any = None, level: float = 0.95) ->
     centre, root = estimates.coef[places], estimates.root[places]
     df = estimates.joint_df(np.eye(len(estimates.names))[places])
     angles = np.linspace(0, 2 * np.pi, 400)
-    circle = np.sqrt(_joint_limit(level, df)) * np.array([np.cos(angles), np.sin(angles)])
+    circle = np.sqrt(joint_limit(level, 2, df)) * np.array([np.cos(angles), np.sin(angles)])
     outline = centre[:, None] + covariance_root(root @ root.T) @ circle
     ax.fill(*outline, facecolor=BLUE + "33", edgecolor=BLUE, label="Joint region")
     across, up = estimates.intervals(level)[places]
@@ -99,7 +94,7 @@ def contours(fit: Any, canvas: Canvas, terms: Any = None, reach: float = 5.0) ->
     )
     ax.figure.colorbar(filled, ax=ax, label="Residual sum of squares", format="{x:.4g}")
     levels = np.array([0.5, 0.95, 0.99])
-    limits = _joint_limit(levels, estimates.df)
+    limits = joint_limit(levels, 2, estimates.df)
     lines = ax.contour(x, y, np.ma.masked_invalid(rise), limits, colors="white", linewidths=0.9)
     ax.clabel(
         lines, fmt={at: f"{one:.0%}" for at, one in zip(limits, levels, strict=True)}, fontsize=8

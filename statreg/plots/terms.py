@@ -11,7 +11,7 @@ from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array
 from statreg.plots.canvas import GREY, RED, Canvas, describe, name_rows, named_ticks, points, trend
 from statreg.plots.choices import choose
-from statreg.plots.grid import Column
+from statreg.plots.grid import Predictor
 
 
 def _with_working_residuals(fit: Any, frame: Any, combinations: Array) -> tuple[Array, Array]:
@@ -64,7 +64,7 @@ def partial_residual(fit: Any, canvas: Canvas, terms: Any = None) -> None:
     components, residuals = _with_working_residuals(fit, frame, combinations)
     for place, component, ax in zip(places, components, panels, strict=True):
         label = design.terms.labels[place]
-        x = Column(frame, reads[place][0], frame.levels(Variable(label, "term")) is not None)
+        x = Predictor(frame, reads[place][0], frame.levels(Variable(label, "term")) is not None)
         component = component - component.mean()
         points(ax, x.values, component + residuals)
         order = np.argsort(x.values)[np.linspace(0, frame.n - 1, 500).astype(int)]

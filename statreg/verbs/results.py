@@ -73,6 +73,8 @@ def vcov(fit: Any, type: str | None = None, cluster: Any = None) -> pd.DataFrame
 def confint(fit: Any, level: float = 0.95, **options: Any) -> pd.DataFrame:
     """Confidence intervals for the coefficients. `method` and `vcov` choose how they are made.
 
+    `parm` keeps some of them, by name or by position from 0.
+
     >>> fit = sr.lm("dist ~ speed", sr.dataset("cars"))
     >>> sr.confint(fit, level=0.9).loc["speed"].round(2).tolist()
     [3.24, 4.63]

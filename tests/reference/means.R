@@ -73,6 +73,18 @@ for (adjust in c("bonferroni", "holm", "sidak", "scheffe", "fdr", "none")) {
 p <- summary(contrast(e, list(trend = c(-3, -1, 1, 3), ends = c(1, -1, -1, 1) / 2), adjust = "holm"), infer = TRUE)
 record("contrast", pairs = numbers(p), p = p$p.value)
 
+e <- emmeans(lm(mpg ~ factor(carb) + am, dataset("mtcars")), ~ carb)
+counts <- emmeans(glm(breaks ~ wool * tension, poisson, dataset("warpbreaks"), control = tight), ~ tension | wool, type = "response")
+for (family in c("trt.vs.ctrl", "eff", "poly")) for (means in list(e, counts)) {
+  p <- summary(contrast(means, family), infer = TRUE)
+  record(paste(family, names(means@levels)[1]), pairs = numbers(p), p = p$p.value, labels = as.character(p$contrast))
+}
+p <- summary(contrast(e, "trt.vs.ctrl", ref = 3), infer = TRUE, level = 0.9)
+# emmeans finds the critical value to four digits only.
+critical <- uniroot(function(x) emmeans:::.pdunnx(x, 5, p$df[1]) - 0.9, c(1, 4), tol = 1e-12)$root
+record("ref", limits = p$estimate + outer(p$SE, c(-critical, critical)))
+record("polynomials", nine = t(emmeans:::poly.emmc(1:9)))
+
 # emmeans does not take nls fits, so the mean of two curves comes from the delta method.
 m <- nls(rate ~ a[state] * conc / (v + conc), dataset("puromycin"), list(a = c(200, 160), v = 0.05), control = list(tol = 1e-7, nDcentral = TRUE))
 at <- function(text) unlist(car::deltaMethod(coef(m), text, vcov(m))[1:2])

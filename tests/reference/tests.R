@@ -71,4 +71,10 @@ record("multinom", hypothesis = t(rows %*% b) %*% solve(rows %*% v %*% t(rows), 
 m <- lmerTest::lmer(y ~ dose + x + (1 | plot), read.csv("plots.csv"), control = lme4::lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-12)))
 record("lmer", hypothesis = lmerTest::contest(m, diag(4)[2:3, ])[c("F value", "DenDF", "Pr(>F)")], vif = vif(m)[, 1],
        delta = lmerTest::contest1D(m, c(0, 1, -1, 0), confint = TRUE)[c("Estimate", "Std. Error", "lower", "upper")])
+exact <- function(f, d, ...) loess(f, d, surface = "direct", statistics = "exact", ...)
+f_test <- function(...) do.call(cbind, unclass(anova(...)))[-1, 3:4]
+record("smoothers",
+       cars = f_test(exact(dist ~ speed, dataset("cars"), degree = 1), exact(dist ~ speed, dataset("cars"), span = 0.5)),
+       rough_first = f_test(exact(accel ~ times, dataset("mcycle"), span = 0.2), exact(accel ~ times, dataset("mcycle"), span = 0.3)),
+       predictors = f_test(exact(mpg ~ wt, dataset("mtcars")), exact(mpg ~ wt + hp, dataset("mtcars"))))
 save_as("tests")

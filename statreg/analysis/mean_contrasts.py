@@ -1,0 +1,55 @@
+"""The usual families of contrasts among means, under emmeans' names."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from statreg.errors import StatregError, listing, suggestion
+from statreg.formula.values import label
+from statreg.numerics.arrays import Array
+
+# Each family, and how its p-values are adjusted by default.
+FAMILIES = {"trt.vs.ctrl": "dunnettx", "eff": "fdr", "poly": "none"}
+_DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
+
+
+def named_contrasts(
+    family: str, names: Sequence[str], ref: Any, sign: str
+) -> tuple[list[str], Array]:
+    """The labels and a row of weights for each contrast. `sign` stands between two means' names."""
+    count = len(names)
+    if family == "eff":
+        return [f"{name} effect" for name in names], np.eye(count) - 1 / count
+    if family == "poly":
+        weights = _whole_polynomials(count, min(count - 1, len(_DEGREES)))
+        return list(_DEGREES[: len(weights)]), weights
+    control = _control(names, ref)
+    others = [place for place in range(count) if place != control]
+    labels = [names[place] + sign + names[control] for place in others]
+    return labels, np.eye(count)[others] - (np.arange(count) == control)
+
+
+def _control(names: Sequence[str], ref: Any) -> int:
+    if ref is None:
+        return 0
+    for spelling in (label(ref), f"({label(ref)})"):
+        if spelling in names:
+            return list(names).index(spelling)
+    raise StatregError(
+        f"ref= must name one of the means {listing(map(repr, names), 12)}, not {ref!r:.60}."
+        + suggestion(ref, names)
+    )
+
+
+def _whole_polynomials(count: int, degree: int) -> Array:
+    """Orthogonal polynomials on even steps, as the smallest whole numbers, which tables give."""
+    x = np.array([Fraction(2 * place - count + 1) for place in range(count)])
+    rows = [x * 0, x * 0 + 1]
+    for order in range(degree):
+        fall = Fraction(order**2 * (count**2 - order**2), 4 * order**2 - 1)
+        rows.append(x * rows[-1] - fall * rows[-2])
+    whole = (row * math.lcm(*(one.denominator for one in row)) for row in rows[2:])
+    return np.array([row / math.gcd(*map(int, row)) for row in whole], dtype=float)
