@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import linalg, special
 from support import REFERENCE, close, reference
 
 import statreg as sr
@@ -246,3 +246,21 @@ def test_a_spline_against_a_line_uses_the_trace_of_its_residual_form():
         sr.anova(spline, sr.rq("dist ~ speed", cars))
     with pytest.raises(sr.DataError, match="same rows"):
         sr.anova(line, spline.update(subset="speed > 4"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x * g + h", "y ~ nl(a[g] * exp(b * x))"])
+def test_durbin_watson_with_many_levels_has_the_moments_of_the_dense_form(formula, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_ROWS", (170, 170))
+    random, n = np.random.default_rng(3), 600
+    data = {name: random.uniform(1, 2, n) for name in "xyw"}
+    data |= {"g": [f"g{one // 5}" for one in range(n)], "h": [f"h{one % 23}" for one in range(n)]}
+    fit = sr.estimate(formula, data, weights="w")
+    if fit.kind == "nls":
+        slopes = np.eye(120).repeat(5, axis=0) * np.exp(fit.coef()["b"] * data["x"])[:, None]
+        x = np.column_stack([slopes, fit.fitted() * data["x"]])
+    else:
+        x = fit.model_matrix().to_numpy()
+    steps = np.diff(linalg.null_space(x.T * np.sqrt(data["w"])), axis=0)
+    values, found = np.linalg.eigvalsh(steps.T @ steps), fit.durbin_watson()
+    spread = np.sqrt(2 * values.var() / (len(values) + 2))
+    close(found.p_value, special.ndtr((found.statistic - values.mean()) / spread), 1e-7)

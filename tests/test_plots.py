@@ -133,3 +133,28 @@ def test_mistakes_leave_no_figure(kind, options, message):
     with pytest.raises(sr.StatregError, match=message):
         SAVINGS.plot(kind, **options)
     assert not pyplot.get_fignums()
+
+
+def test_r_numbers_the_diagnostic_panels():
+    fit = sr.lm("dist ~ speed", sr.dataset("cars"))
+    assert fit.plot(which=1).axes[0].get_title() == "Residuals against fitted"
+    labels = [ax.get_ylabel() for ax in sr.plot(fit, which=[4, 3]).axes]
+    assert labels == ["Cook's distance", "√|Standardised residuals|"]
+    for wrong in (6, [], "qq"):
+        with pytest.raises(sr.StatregError, match="which= must be one of 1, 2, 3, 4, 5"):
+            fit.plot(which=wrong)
+
+
+def test_a_predictor_has_the_same_axis_in_every_plot():
+    cars = sr.dataset("mtcars").assign(day=pd.date_range("2024-03-01", periods=32))
+    fit = sr.glm("am ~ day + cut(hp, 3)", cars, family="binomial")
+    days, power = fit.plot("partial_residual").axes
+    assert sorted(power.collections[0].get_offsets()[:, 0]) == sorted(cars.hp)
+    for ax in (days, *(fit.plot(kind).axes[0] for kind in ("curve", "probabilities", "regions"))):
+        assert type(ax.xaxis.get_major_formatter()).__name__ == "ConciseDateFormatter"
+
+
+@pytest.mark.parametrize(("specs", "count"), [("~ 1", 1), ("~ wt", 1), ("~ wt | am", 2)])
+def test_means_with_nothing_to_compare_are_drawn_without_letters(specs, count):
+    ax = sr.plot(sr.lm("mpg ~ wt + am", sr.dataset("mtcars")).emmeans(specs)).axes[0]
+    assert len(ax.lines) == count and "letter" not in ax.get_title()

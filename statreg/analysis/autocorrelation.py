@@ -1,7 +1,6 @@
 """The Durbin-Watson test."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,14 @@ from statreg.analysis.verdict import Verdict
 from statreg.errors import DataError, check_choice, public
 from statreg.frame.columns import by_row, sort_key
 from statreg.frame.rows import Block, Frame
-from statreg.numerics.arrays import Array
+from statreg.inference.influence import Linearisation, Tangent
+from statreg.numerics.arrays import Array, norms
 from statreg.numerics.quadratic_forms import chance_negative
 from statreg.report.document import Line
 
 _MOST_EXACT = 5000
+_WIDE = 100
+_MOST_INFLATION = 1e8
 _ALTERNATIVES = {"greater": "positive", "less": "negative", "two.sided": "not zero"}
 
 
@@ -48,11 +50,8 @@ def durbin_watson(
     total = float(residuals @ residuals)
     statistic = float(np.sum(np.diff(residuals) ** 2)) / total
 
-    def basis(block: Block) -> Array:
-        return linear.orthonormal(linear.tangent(block))
-
     exact = frame.n < 100 if exact is None else exact
-    below, above = (_exact_tails if exact else _normal_tails)(frame, basis, statistic)
+    below, above = (_exact_tails if exact else _normal_tails)(frame, linear, statistic)
     p_value = {"greater": below, "less": above}.get(alternative, min(2 * min(below, above), 1.0))
     lines: list[Line] = [
         f"Alternative: the autocorrelation is {_ALTERNATIVES[alternative]}",
@@ -62,24 +61,54 @@ def durbin_watson(
     return Verdict(title, "DW", statistic, math.nan, p_value, None, lines)
 
 
-def _exact_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
-    fitted = frame.collect(basis)
+def _exact_tails(frame: Frame, model: Linearisation, at: float) -> tuple[float, float]:
+    fitted = frame.collect(lambda block: model.orthonormal(model.tangent(block)))
     steps = np.diff(np.linalg.qr(fitted, mode="complete")[0][:, fitted.shape[1] :], axis=0)
     weights = np.linalg.eigvalsh(steps.T @ steps) - at
     return chance_negative(weights), chance_negative(-weights)
 
 
-def _normal_tails(frame: Frame, basis: Callable[[Block], Array], at: float) -> tuple[float, float]:
-    """The moments follow from traces of Q'AQ and Q'AAQ, where A sums squared differences."""
+def _normal_tails(frame: Frame, model: Linearisation, at: float) -> tuple[float, float]:
+    """The moments follow from traces of Q'AQ and Q'AAQ, where A sums squared differences.
+
+    Q is the weighted Jacobian times `root`. A wide, sparse Jacobian is differenced before that
+    product, if it is well conditioned, so that a row's cost does not grow with a factor's levels.
+    """
+    sparse = _suits_sparse_products(frame, model)
     products: Any = 0.0
-    bends, row, step = 0.0, None, None
+    bends: Any = 0.0
     for block in frame.blocks():
-        q = basis(block)
-        steps = np.diff(q, axis=0, prepend=q[:1] if row is None else row)
-        bends += float(np.sum(np.diff(steps, axis=0, prepend=0 if step is None else step) ** 2))
-        products, row, step = products + steps.T @ steps, q[-1:], steps[-1:]
-    bends += float(np.sum(steps[-1] ** 2))
+        # A row's second difference reaches two rows back, and the ends count as repeated.
+        first, stop = block.rows.start, block.rows.stop
+        places = np.arange(first - 2, stop + (stop == frame.n)).clip(0, frame.n - 1)
+        tangent = model.tangent(frame.take(places).block())
+        q = _weighted_sparse(tangent) if sparse else model.orthonormal(tangent)
+        steps = q[1:] - q[:-1]
+        turns = steps[1:] - steps[:-1]
+        products, bends = products + steps[1:].T @ steps[1:], bends + turns.T @ turns
+    if sparse:
+        products = model.root.T @ (products @ model.root)
+    bent = np.vdot(model.root, bends @ model.root) if sparse else np.trace(bends)
     df, trace = frame.n - len(products), 2 * (frame.n - 1) - np.trace(products)
-    squares = 6 * frame.n - 8 - 2 * bends + np.sum(products**2)
+    squares = 6 * frame.n - 8 - 2 * bent + np.sum(products**2)
     z = (at - trace / df) / math.sqrt(2 * (squares - trace**2 / df) / (df * (df + 2)))
     return math.erfc(-z / math.sqrt(2)) / 2, math.erfc(z / math.sqrt(2)) / 2
+
+
+def _weighted_sparse(tangent: Tangent) -> Any:
+    x = tangent.jacobian.sparse()
+    if tangent.weights is not None:
+        x.data = x.data * np.sqrt(tangent.weights).repeat(np.diff(x.indptr))
+    return x
+
+
+def _suits_sparse_products(frame: Frame, model: Linearisation) -> bool:
+    width = len(model.root)
+    if width < _WIDE or 10 * model.tangent(frame.sample(1).block()).jacobian.sparse().nnz > width:
+        return False
+
+    def squares(block: Block) -> Array:
+        x = _weighted_sparse(model.tangent(block))
+        return np.bincount(x.indices, x.data**2, width)
+
+    return bool((frame.reduce(squares) * norms(model.root, axis=1) ** 2).max() < _MOST_INFLATION)

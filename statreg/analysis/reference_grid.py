@@ -88,7 +88,7 @@ class ReferenceGrid:
     def _axis(self, name: str) -> Axis:
         frame = self.frame
         column = take(frame.table.column(name), frame.positions)
-        raw = frame.table.frame.iloc[:, frame.table.names.index(name)].take(frame.positions)
+        raw = frame.table.series(name).take(frame.positions)
         key = sort_key(column)
         present = key >= 0 if isinstance(column, Factor) else key == key
         made = self._factors_made_of(name)
@@ -240,7 +240,7 @@ class ReferenceGrid:
         table, first = self.frame.table, self.frame.positions[:1].repeat(sum(sizes))
         read = self.columns(parse(one.text) for one in self.frame.values if one != WEIGHTS)
         for name in set(read) - set(data):
-            data[name] = table.frame.iloc[:, table.names.index(name)].array.take(first)
+            data[name] = table.series(name).array.take(first)
         rows = self.frame.read(pd.DataFrame(data, index=range(sum(sizes)))).in_memory()
         if rows.n < sum(sizes):
             raise DataError("A term is undefined on the reference grid. Choose values with at=.")

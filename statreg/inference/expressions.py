@@ -12,11 +12,19 @@ from statreg.formula.evaluate import CONSTANTS
 from statreg.formula.parser import parse
 from statreg.formula.program import Program
 from statreg.formula.shorthand import own_functions, primitive
-from statreg.formula.tree import Literal, Node, is_call, names_in, substitute, walk
+from statreg.formula.tree import (
+    BACKTICKED,
+    Literal,
+    Node,
+    backticked,
+    is_call,
+    names_in,
+    substitute,
+    walk,
+)
 from statreg.frame.design import INTERCEPT
 from statreg.numerics.arrays import Array
 
-_BACKTICKED = r"`(?:[^`\\]|\\.)+`"
 _NUMBER_BEFORE_NAME = re.compile(r"((?<![\w.])[\d.]+(?:[eE][-+]?\d+)?)\s+(?=`)")
 
 
@@ -35,11 +43,11 @@ def with_backticks(text: str, names: Sequence[str]) -> str:
     present = sorted((one for one in meanings if _squeezed(one) in flat), key=len, reverse=True)
     loosely = {_squeezed(one): meanings[one] for one in present}
     patterns = [r"\s*".join(map(re.escape, re.findall(r"[\w.]+|\S", one))) for one in present]
-    pattern = "|".join([*(rf"(?<![\w.]){one}(?![\w.(])" for one in patterns), _BACKTICKED])
+    pattern = "|".join([*(rf"(?<![\w.]){one}(?![\w.(])" for one in patterns), BACKTICKED])
 
     def quoted(match: re.Match[str]) -> str:
         name = meanings.get(match.group(), loosely.get(_squeezed(match.group())))
-        return match.group() if name is None else "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
+        return match.group() if name is None else backticked(name)
 
     return _NUMBER_BEFORE_NAME.sub(r"\1*", re.sub(pattern, quoted, text))
 
@@ -47,7 +55,7 @@ def with_backticks(text: str, names: Sequence[str]) -> str:
 def split_outside(text: str, marks: str) -> list[str]:
     """Split at the marks that are in neither brackets nor backticks."""
     pieces, depth = [""], 0
-    for token in re.findall(rf"{_BACKTICKED}|==|.", text, re.DOTALL):
+    for token in re.findall(rf"{BACKTICKED}|==|.", text, re.DOTALL):
         depth += (token in "([") - (token in ")]")
         if depth == 0 and token[0] in marks:
             pieces.append("")

@@ -83,6 +83,8 @@ def regions(fit: Any, canvas: Canvas, terms: Any = None, at: Any = None) -> None
         best, tints, vmin=-0.5, vmax=len(shares) - 0.5, alpha=0.18, origin="lower", extent=extent,
         aspect="auto", interpolation="nearest",
     )  # fmt: skip
+    across.lay_along(ax.xaxis)
+    up.lay_along(ax.yaxis)
     counts = grid.frame.collect(lambda block: fit.class_counts(block).T)
     for place, name in enumerate(fit.class_names):
         rows = counts[:, place] > 0
@@ -109,8 +111,7 @@ def _probability_curves(grid: Predictors, ax: Any, x: str | None = None) -> None
     for place, shares in enumerate(_probabilities(grid, {across: places})):
         name = plain(grid.fit.class_names[place], 25)
         ax.plot(places, shares, "o:" if across.levels else "-", color=colour(place), label=name)
-    if across.levels:
-        named_ticks(ax.xaxis, across.levels)
+    across.lay_along(ax.xaxis)
     ax.set_ylim(-0.02, 1.02)
     legend(ax)
     describe(ax, grid.held(across).capitalize(), across.name, "Probability")

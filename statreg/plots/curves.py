@@ -18,7 +18,6 @@ from statreg.plots.canvas import (
     describe,
     legend,
     legend_place,
-    named_ticks,
     plain,
     points,
 )
@@ -42,21 +41,6 @@ def _response_name(fit: Any) -> str:
 def _observed(grid: Predictors) -> Array:
     observed = getattr(grid.fit, "observed", lambda block: (block.y,))
     return np.asarray(grid.frame.collect(lambda block: observed(block)[0]))
-
-
-def _x_axis(ax: Any, x: Predictor, log_x: bool = False) -> None:
-    if x.levels:
-        named_ticks(ax.xaxis, x.levels)
-        ax.set_xlim(-0.6, len(x.levels) - 0.4)
-    elif x.dated:
-        from matplotlib import dates
-
-        ax.xaxis_date()
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    elif log_x:
-        if np.nanmin(x.values) <= 0:
-            raise StatregError(f"log_x= needs {x.name} to be positive.")
-        ax.set_xscale("log")
 
 
 def _band(ax: Any, x: Predictor, at: Array, found: Array, tint: str, outer: bool) -> None:
@@ -93,7 +77,7 @@ def _draw_curve(
     log_x: bool = False,
     places: Array | None = None,
 ) -> None:
-    _x_axis(ax, x, log_x)
+    x.lay_along(ax.xaxis, log_x)
     y, count = _observed(grid) if data else None, len(by.levels) if by else 1
     for place in range(count):
         rows = by.values == place if by else slice(None)
@@ -173,7 +157,7 @@ def fan(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
     across, ax = grid.pick(x), canvas.one()
     places = across.span(_STEPS)
     lines = np.asarray(grid.predict({across: places})).reshape(len(places), -1).T
-    _x_axis(ax, across)
+    across.lay_along(ax.xaxis)
     points(ax, across.values, _observed(grid), -1)
     for depth in range(len(lines) // 2):
         ax.fill_between(

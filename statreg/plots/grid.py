@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import dates
 
 from statreg.errors import StatregError, held_warnings
 from statreg.formula.tree import Name, is_call, names_in, walk
@@ -13,6 +14,7 @@ from statreg.frame.columns import columns_in
 from statreg.frame.design import Variable
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
+from statreg.plots.canvas import named_ticks
 from statreg.plots.choices import choose
 
 
@@ -21,7 +23,7 @@ class Predictor:
 
     def __init__(self, frame: Frame, name: str, discrete: bool) -> None:
         self.name = name
-        self.source = frame.table.frame.iloc[:, frame.table.names.index(name)]
+        self.source = frame.table.series(name)
         value = frame.table.column(name)
         value = value if frame.kept is None else take(value, frame.kept)
         self.dated = isinstance(value, Labelled) and value.kind == "dates" and not discrete
@@ -48,6 +50,20 @@ class Predictor:
             return np.arange(len(self.levels))
         ends = np.nanmin(self.values[rows]), np.nanmax(self.values[rows])
         return np.geomspace(*ends, count) if logarithmic else np.linspace(*ends, count)
+
+    def lay_along(self, axis: Any, logarithmic: bool = False) -> None:
+        """Mark an axis with the levels' names, with dates, or on a logarithmic scale."""
+        name = axis.axis_name
+        if self.levels:
+            named_ticks(axis, self.levels)
+            axis.axes.set(**{f"{name}lim": (-0.6, len(self.levels) - 0.4)})
+        elif self.dated:
+            axis.axis_date()
+            axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
+        elif logarithmic:
+            if np.nanmin(self.values) <= 0:
+                raise StatregError(f"log_x= needs {self.name} to be positive.")
+            axis.axes.set(**{f"{name}scale": "log"})
 
     def as_data(self, positions: Array) -> Any:
         """What the column would hold at these positions."""

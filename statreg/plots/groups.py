@@ -86,7 +86,9 @@ def means(fit: Any, canvas: Canvas, specs: str | None = None, alpha: float = 0.0
     if isinstance(fit, MarginalMeans) == (specs is not None):
         raise StatregError("Plot the result of emmeans(), or a fit with specs='~ a | b'.")
     result = fit if specs is None else fit.emmeans(specs)
-    table, ax = result.letters(alpha).sort_index(), canvas.one()
+    table, ax = result.table, canvas.one()
+    compared = bool(result.factors) and len(table[list(result.factors)].drop_duplicates()) > 1
+    table = result.letters(alpha).sort_index() if compared else table.assign(letters="")
 
     def joined(columns: Any) -> list[str]:
         return [", ".join(map(str, row)) for row in table[list(columns)].to_numpy().tolist()]
@@ -116,8 +118,10 @@ def means(fit: Any, canvas: Canvas, specs: str | None = None, alpha: float = 0.0
     ax.set_xlim(-0.6, len(names) - 0.4)
     ax.margins(y=0.1)
     legend(ax, ", ".join(result.by))
-    title = f"Marginal means with {100 * result.level:g}% limits. Those that share no letter differ"
-    title += f", within each {', '.join(result.by)}" * bool(result.by)
+    title = f"Marginal means with {100 * result.level:g}% limits"
+    if compared:
+        title += ". Those that share no letter differ"
+        title += f", within each {', '.join(result.by)}" * bool(result.by)
     describe(ax, title, ", ".join(result.factors), _scale_name(result))
 
 

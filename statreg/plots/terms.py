@@ -6,12 +6,12 @@ import numpy as np
 
 from statreg.analysis.term_parts import term_shares
 from statreg.frame.columns import columns_in
-from statreg.frame.design import INTERCEPT, Variable
+from statreg.frame.design import INTERCEPT
 from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array
-from statreg.plots.canvas import GREY, RED, Canvas, describe, name_rows, named_ticks, points, trend
+from statreg.plots.canvas import GREY, RED, Canvas, describe, name_rows, points, trend
 from statreg.plots.choices import choose
-from statreg.plots.grid import Predictor
+from statreg.plots.grid import Predictors
 
 
 def _with_working_residuals(fit: Any, frame: Any, combinations: Array) -> tuple[Array, Array]:
@@ -62,16 +62,15 @@ def partial_residual(fit: Any, canvas: Canvas, terms: Any = None) -> None:
     twins = ([one for one in usable if reads[one] == reads[place]] for place in places)
     combinations = np.column_stack([shares[:, same].sum(axis=1) for same in twins])
     components, residuals = _with_working_residuals(fit, frame, combinations)
+    grid = Predictors(fit)
     for place, component, ax in zip(places, components, panels, strict=True):
-        label = design.terms.labels[place]
-        x = Predictor(frame, reads[place][0], frame.levels(Variable(label, "term")) is not None)
+        x = grid.columns[reads[place][0]]
+        x.lay_along(ax.xaxis)
         component = component - component.mean()
         points(ax, x.values, component + residuals)
         order = np.argsort(x.values)[np.linspace(0, frame.n - 1, 500).astype(int)]
         if x.levels:
-            named_ticks(ax.xaxis, x.levels)
             ax.plot(x.values[order], component[order], "_", color=RED, markersize=24)
-            ax.margins(x=0.2)
         else:
             ax.plot(x.values[order], component[order], "--", color=GREY)
             trend(ax, x.values, component + residuals)
