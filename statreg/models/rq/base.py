@@ -23,7 +23,7 @@ from statreg.models.rq.problem import Problem, weighted_triangle
 from statreg.numerics.arrays import Array, five_numbers
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.quantile import Packed
+from statreg.numerics.quantile import Vertex
 from statreg.report.document import Line
 
 _METHODS = {
@@ -47,7 +47,7 @@ class Plane(NamedTuple):
 
     tau: float
     coef: Array
-    vertex: Packed
+    vertex: Vertex
     loss: float
 
 
@@ -76,7 +76,7 @@ class Quantiles(Wald, Model):
         for one in tau if isinstance(tau, tuple) else [tau]:
             vertex = problem.loss.minimise(one, vertex)
             coef = problem.coefficients(vertex.basis)
-            planes.append(Plane(one, coef, vertex.packed(), problem.total_loss(one, vertex)))
+            planes.append(Plane(one, coef, vertex, problem.total_loss(one, vertex)))
         fit = cls(request, frame, columns, tuple(planes))
         if frame.n * columns.rank <= 20_000:  # Small enough to keep, and slow to set up again.
             fit.__dict__["_kept_problem"] = problem
@@ -97,13 +97,14 @@ class Quantiles(Wald, Model):
         depth = options["resamples"] if options["se"] == "boot" else size
         check_memory(4 * size * depth, f"The covariance of {size:,} coefficients")
         problem = self.__dict__.get("_kept_problem") or Problem(frame, self.columns)
-        vertices = [problem.loss.unpack(plane.vertex) for plane in self.planes]
+        vertices = [plane.vertex for plane in self.planes]
         if options["se"] == "boot":
             spreads = resampled(problem, taus, vertices, options["resamples"], options["seed"])
         else:
             spreads = sandwiches(problem, taus, vertices, options["se"])
+        loss = problem.loss
         return [
-            Review(spread, problem.loss.is_unique(tau, vertex), five_numbers(vertex.residuals))
+            Review(spread, loss.is_unique(tau, vertex), five_numbers(loss.residuals(vertex), True))
             for tau, vertex, spread in zip(taus, vertices, spreads, strict=True)
         ]
 

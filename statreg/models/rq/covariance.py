@@ -78,11 +78,15 @@ def _local_density(
         half /= 2
     low, high = loss.minimise(tau - half, vertex), loss.minimise(tau + half, vertex)
     gaps = loss.x @ (high.coef - low.coef)
-    unit = float(abs(gaps).max())
+    least, most = float(gaps.min()), float(gaps.max())
+    unit = max(most, -least)
     # Where the planes meet, the gap is rounding. Only a gap this small needs the closer look.
-    if abs(gaps).min() <= 1e-7 * (unit + abs(loss.y[low.basis]).max()):
+    if (least if least > 0 else abs(gaps).min()) <= 1e-7 * (unit + abs(loss.y[low.basis]).max()):
         gaps[abs(gaps) <= loss.rounding(low) + loss.rounding(high)] = 0.0
-    density = np.where(gaps > 0, unit / gaps, 0.0)
+    crossed = int(np.count_nonzero(gaps < 0))
+    if least <= 0 or not gaps.all():
+        gaps[gaps <= 0] = np.inf
+    density = np.divide(unit, gaps, out=gaps)
     bread = solve(
         weighted_triangle(frame, density if weights is None else density * weights),
         frame.design.centre,
@@ -95,7 +99,7 @@ def _local_density(
         seen = frame.collect(lambda block: block.matrix().clear_of(blind))
         meat = weighted_triangle(frame, seen * (1.0 if weights is None else weights**2)).r[:, :-1]
     root = bread.root @ (meat @ bread.root).T * (unit / (2 * half))
-    return Spread(root, blind, int(np.count_nonzero(gaps < 0)))
+    return Spread(root, blind, crossed)
 
 
 def _common_density(
@@ -103,10 +107,14 @@ def _common_density(
 ) -> Spread:
     """Koenker and Bassett's: one density, from the slope of the sorted residuals nearest zero."""
     n, columns = problem.frame.n, problem.columns
-    residuals = vertex.residuals if weights is None else vertex.residuals * weights
-    residuals = residuals[abs(vertex.residuals) > problem.loss.rounding(vertex)]
+    residuals = problem.loss.residuals(vertex)
+    off = abs(residuals) > problem.loss.rounding(vertex)
+    residuals = (residuals if weights is None else residuals * weights)[off]
     count = max(columns.rank + 1, math.ceil(n * bandwidth(tau, n))) + 1
-    nearest = np.sort(residuals[abs(residuals).argsort(kind="stable")[:count]])
+    nearest, sizes = residuals, abs(residuals)
+    if count < len(sizes):
+        nearest = residuals[sizes <= np.partition(sizes, count)[count]]
+    nearest = np.sort(nearest[abs(nearest).argsort(kind="stable")[:count]])
     ranks = n - len(residuals) + 1 + np.arange(len(nearest))
     sparsity = _median_slope(ranks / max(n - columns.rank, 1), nearest)
     root = np.zeros((len(columns.root), columns.rank))

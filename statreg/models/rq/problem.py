@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statreg.errors import FormulaError, check_memory
 from statreg.frame.rows import Frame, Rows
 from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.least_squares import Solution
-from statreg.numerics.matrix import Matrix
+from statreg.numerics.narrowing import runs
 from statreg.numerics.quantile import CheckLoss, Vertex
+from statreg.numerics.simplex import solve_rows
 from statreg.numerics.triangle import Piece, Triangle, triangle, upper_factor
 
 _MOST_DENSE = 200_000
@@ -34,37 +34,39 @@ class Problem:
         check_memory(3 * frame.n * frame.design.dense_width, "The design of this rq() model")
         self.frame, self.columns = frame, columns
         block = frame.block()
-        self.matrix = block.matrix()
         y = block.y if block.offset is None else block.y - block.offset
         # A response far from zero would spend the residuals' digits on its level.
         self.level = 0.0
         if frame.design.terms.intercept:
             self.level = np.partition(y, frame.n // 2).item(frame.n // 2)
-        self.loss = CheckLoss(_balanced(self.matrix, columns), y - self.level, frame.weights)
+        self.loss = CheckLoss(_balanced(frame, columns), y - self.level, frame.weights)
 
     def coefficients(self, basis: Array) -> Array:
         """The plane through some rows, from the design's own numbers; zero where aliased."""
-        x, kept = self.matrix, self.columns.kept
-        rows = x.take(basis).full()
+        frame, kept = self.frame, self.columns.kept
+        rows = frame.design.fill(frame.values, basis, len(basis)).full()
         coef = np.zeros(rows.shape[1])
-        coef[kept] = lapack.dgesv(rows[:, kept], self.loss.y[basis])[2]
+        coef[kept] = solve_rows(rows[:, kept], self.loss.y[basis])
         coef[0] += self.level
         return coef + 0.0
 
     def total_loss(self, tau: float, vertex: Vertex) -> float:
         """The weighted sum of the check function of the residuals."""
-        residuals, weights = vertex.residuals, self.frame.weights
-        losses = residuals * (tau - (residuals < 0))
+        losses, weights = self.loss.residuals(vertex), self.frame.weights
+        for run, _ in runs(self.loss.x):
+            losses[run] *= tau - (losses[run] < 0)
         return float(losses.sum() if weights is None else losses @ weights)
 
 
-def _balanced(x: Matrix, columns: Solution) -> Any:
+def _balanced(frame: Frame, columns: Solution) -> Any:
     """Orthonormal columns with the design's span; beside a wide factor, sparse and roughly so."""
-    rows = len(x.dense)
-    if x.indicators is None or rows * columns.rank <= _MOST_DENSE:
-        return (columns.root.T @ x.full().T).T
+    rows = frame.n
+    if frame.design.indicators is None or rows * columns.rank <= _MOST_DENSE:
+        return frame.collect(lambda block: block.matrix().times(columns.root))
     from scipy import sparse
 
+    x = frame.block().matrix()
+    assert x.indicators is not None
     is_kept = np.isin(np.arange(len(columns.root)), columns.kept)
     kept_dense, kept_codes = (one.nonzero()[0] for one in x.indicators.split(is_kept))
     numbers = x.dense[:, kept_dense]
