@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import DataError, FormulaError, StatregError, check_choice, listing, public
-from statreg.fit.sections import notes_section
-from statreg.fit.wald import table_frame
+from statreg.fit.sections import notes_section, table_frame
 from statreg.frame.design import Variable
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request, open_request

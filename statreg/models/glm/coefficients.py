@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from statreg.errors import FitError, StatregError, check_choice, check_share, listing, suggestion
-from statreg.fit.least_squares import estimates_of
+from statreg.errors import FitError, StatregError, check_share, listing, suggestion
+from statreg.fit.options import wants_profile
 from statreg.fit.profiled import Profiled
 from statreg.frame.design import INTERCEPT
-from statreg.inference.estimates import Estimates
+from statreg.inference.estimates import Estimates, estimates_of
 from statreg.inference.profile import Profile, Trace
 from statreg.models.glm.divergence import DivergingEstimates, free_directions
 from statreg.models.glm.intervals import Slice, finite_end
@@ -151,16 +151,14 @@ class Coefficients(Surface, Profiled):
             yield cut, cut.profile(minimum, self.dispersion)
 
     def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
-        check_choice("method", method, (None, "profile", "wald"))
+        profiled = wants_profile(method, vcov, self._profiles)
         check_share("level", level)
-        if method == "profile" and vcov is not None:
-            raise StatregError("vcov= gives Wald intervals, so it cannot go with method='profile'.")
-        if method == "profile" and not self._profiles:
+        if profiled and not self._profiles:
             raise StatregError(
                 f"Under the {self.link.name} link Firth's estimates maximise no likelihood, so "
                 "there is none to profile. Use method='wald'."
             )
-        if method == "wald" or vcov is not None or not self._profiles:
+        if not profiled:
             return self.estimates_under(vcov).intervals(level)
         values = self.estimates.values
         limits, finite = (

@@ -10,18 +10,20 @@ from typing import Any, Self
 import numpy as np
 
 from statreg.analysis.classifier import Classifier, column_terms
+from statreg.analysis.overlap import Overlap, diagnose
 from statreg.errors import FitError, StatregError, check_choice, public
 from statreg.families.counts import Bernoulli, NegativeBinomial
 from statreg.families.tweedie import Tweedie
 from statreg.fit.influence import Influence
-from statreg.fit.least_squares import estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
-from statreg.fit.wald import TermTest, aliasing_notes
+from statreg.fit.regression import explained_figures
+from statreg.fit.sections import aliasing_notes
+from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
 from statreg.formula.tree import names_in
 from statreg.frame.rows import Block, Rows
 from statreg.inference import robust
-from statreg.inference.estimates import Estimates
+from statreg.inference.estimates import Estimates, estimates_of
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.models.base import Model
 from statreg.models.glm import report
@@ -231,8 +233,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
                 f_p(statistic, tested, df) if self.scaled else chi_squared_p(statistic, tested)
             )
         found = {
-            "r_squared": 1 - left,
-            "adj_r_squared": 1 - left * null_df / df if df else math.nan,
+            **explained_figures(left, null_df, df),
             "sigma": math.sqrt(self.dispersion),
             "statistic": statistic, "p_value": float(p_value), "df": tested,
             **found,
@@ -346,16 +347,16 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         if verb == "separation" and self.model.curve is not None:
             raise StatregError("separation() needs a linear predictor, not nl().")
 
-    @property
-    def overlap_proven(self) -> bool:
-        problem = self.optimum.problem
-        return self.model.method == "ml" and problem.escape is None and not problem.bounded
-
-    def separable_columns(self) -> tuple[Array, Sequence[str]]:
-        assert self.optimum.whole is not None
-        kept, terms = self.optimum.whole.kept, column_terms(self.rows.design)
-        x = self.rows.in_memory().collect(lambda block: block.matrix().full()[:, kept])
-        return x, [terms[place] for place in kept]
+    @functools.cached_property
+    def overlap(self) -> Overlap:
+        problem, whole = self.optimum.problem, self.optimum.whole
+        if self.model.method == "ml" and problem.escape is None and not problem.bounded:
+            return Overlap()
+        assert whole is not None
+        frame, terms = self.rows.in_memory(), column_terms(self.rows.design)
+        x = frame.collect(lambda block: block.matrix().full()[:, whole.kept])
+        counts = frame.collect(lambda block: self.class_counts(block).T)
+        return diagnose(x, counts, self.class_names, [terms[place] for place in whole.kept])
 
     def aliasing_notes(self) -> list[Line]:
         whole = self.optimum.whole

@@ -11,11 +11,12 @@ from statreg.families.counts import Binomial, NegativeBinomial, Poisson
 from statreg.families.links import Link
 from statreg.families.proportions import Proportion
 from statreg.families.tweedie import Tweedie
+from statreg.fit.options import contrasts_among
 from statreg.formula.mean import read_mean
 from statreg.formula.terms import Terms, read_terms, sides
 from statreg.formula.tree import Node
 from statreg.frame.curve import Curve, curve_variables
-from statreg.frame.design import Role, factor_text
+from statreg.frame.design import Role
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request, open_request, with_offset
 from statreg.frame.rows import design_of
@@ -93,7 +94,7 @@ def glm(
         spread is not None
         or isinstance(chosen, Proportion)
         or (isinstance(chosen, NegativeBinomial | Tweedie) and power is None and theta is None),
-        design_of(spread, rows, _contrasts_among(contrasts, spread)) if spread else None,
+        design_of(spread, rows, contrasts_among(contrasts, spread)) if spread else None,
         curve,
         _read_start(request, curve) if curve else None,
     )
@@ -147,10 +148,3 @@ def _spread_terms(request: Request, family: Family, dispersion: Any) -> Terms | 
     for caution in terms.cautions:
         warn(caution)
     return terms
-
-
-def _contrasts_among(contrasts: Any, terms: Terms) -> Any:
-    if not isinstance(contrasts, Mapping):
-        return contrasts
-    known = [variable.text for variable in terms.variables]
-    return {name: one for name, one in contrasts.items() if factor_text(name, known) in known}

@@ -7,13 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from statreg.errors import listing
 from statreg.families.base import Family
-from statreg.fit.least_squares import covariance_lines
-from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import aliasing_notes, coefficient_table, table_frame
+from statreg.fit.sections import (
+    aliasing_notes,
+    coefficient_table,
+    covariance_lines,
+    exact_fit_notes,
+    measures_section,
+    notes_section,
+    residual_section,
+    statistic_line,
+    table_frame,
+)
 from statreg.models.glm.response import takes_trials
 from statreg.models.glm.tweedie import POWERS
 from statreg.numerics.distributions import chi_squared_p
-from statreg.report.document import Column, Figure, Line, Section, Table, Text
+from statreg.report.document import Column, Line, Section, Table, Text
 from statreg.report.report import Report
 
 if TYPE_CHECKING:
@@ -47,10 +55,9 @@ def summary(fit: "GeneralisedFit", vcov: Any) -> Report:
         notes += aliasing_notes(spread)
     if fit.residual_df <= 0:
         notes.append("There are as many coefficients as observations: the model is saturated.")
-    elif fit.scaled and fit.optimum.value <= 1e-26 * fit.optimum.problem.size:
-        notes.append("The fit is exact up to rounding, so its tests mean nothing.")
     else:
-        notes += fit.influence_notes()
+        exact = exact_fit_notes(fit.residual_df, fit.optimum.value, fit.optimum.problem.size)
+        notes += exact if fit.scaled and exact else fit.influence_notes()
     return Report(fit.heading, [*sections, *notes_section(notes)], figures, tables)
 
 
@@ -107,11 +114,10 @@ def _closing_lines(fit: "GeneralisedFit", figures: dict[str, Any]) -> list[Line]
         lines.append(("Standard error of theta: ", figures["theta_std_error"]))
     if not math.isnan(figures.get("p_value", math.nan)):
         test = "F-statistic: " if fit.scaled else "Likelihood ratio: "
-        second = (" and ", figures["df_residual"]) if fit.scaled else ()
+        second = figures["df_residual"] if fit.scaled else None
         lines.append(
-            (test, figures["statistic"], " on ", figures["df"], *second,
-             " degrees of freedom, p-value: ", Figure(figures["p_value"], "p"))
-        )  # fmt: skip
+            statistic_line(test, figures["statistic"], figures["df"], second, figures["p_value"])
+        )
     return lines
 
 

@@ -13,11 +13,11 @@ from statreg.errors import StatregError, check_choice, public
 from statreg.families.base import Family, SpreadFamily
 from statreg.families.continuous import Gaussian
 from statreg.families.links import Link
-from statreg.fit.regression import Regression, band_headings
+from statreg.fit.regression import Regression, band_headings, band_results
 from statreg.frame.design import Variable
-from statreg.frame.recipe import Recipe
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, bounds
+from statreg.inference.resampling import check_count
 from statreg.models.glm.estimate import Optimum, Specification
 from statreg.models.glm.response import observed, takes_trials, trials_of
 from statreg.numerics.arrays import Array
@@ -151,20 +151,14 @@ class Surface(Regression):
             columns += list(limits)
         if se_fit:
             columns.append(error if linked else error * np.abs(self.link.slope(eta)))
-        found, known = np.array(columns), self.predictable(block)
-        return (found if known is None else np.where(known, found, np.nan)).T
+        return self.where_predictable(block, np.array(columns)).T
 
     @functools.cached_property
     def _mean_only(self) -> "Surface":
         """This fit, reading from new data only what the mean needs."""
-        recipe, design = self.rows.reader, self.model.spread
-        if design is None or not isinstance(recipe, Recipe):
-            return self
-        unused = set(design.terms.variables) - set(self.request.terms.variables)
-        skipped = {Variable(node.text, "term") for node in unused}
-        kept = {key: node for key, node in recipe.variables.items() if key not in skipped}
-        rows: Any = self.rows
-        return replace(self, rows=replace(rows, reader=replace(recipe, variables=kept)))
+        spread = () if self.model.spread is None else self.model.spread.terms.variables
+        unused = set(spread) - set(self.request.terms.variables)
+        return self.reading_without(Variable(node.text, "term") for node in unused)
 
     @public
     def predict(
@@ -198,9 +192,7 @@ class Surface(Regression):
         band = functools.partial(
             self.band, interval=interval, level=level, se_fit=se_fit, linked=type == "link"
         )
-        if len(names) == 1:
-            return rows.per_row(lambda block: band(block)[:, 0], "fit")
-        return rows.per_row(band, names)
+        return band_results(rows, band, names)
 
     def _second_moment(self, kind: str, block: Block) -> Array:
         if kind == "dispersion":
@@ -264,8 +256,7 @@ class Surface(Regression):
         Quantile residuals are normal if the model is right. For counts they are random, by `seed`.
         """
         check_choice("type", type, _RESIDUALS)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise StatregError(f"seed= must be a whole number from 0 up, not {seed!r:.60}.")
+        check_count("seed", seed, 0)
         found: pd.Series[float] = self.rows.with_weightless().per_row(
             lambda block: self.residual(block, type, seed), "residuals"
         )

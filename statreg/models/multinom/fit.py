@@ -11,14 +11,21 @@ import pandas as pd
 
 from statreg.analysis.overlap import Overlap
 from statreg.errors import StatregError, public
-from statreg.fit.least_squares import covariance_lines, estimates_of
 from statreg.fit.likelihood import Likelihood, Maximum
-from statreg.fit.sections import measures_section, notes_section
-from statreg.fit.wald import TermTest, coefficient_table, table_frame
+from statreg.fit.sections import (
+    coefficient_table,
+    coefficient_tables,
+    covariance_lines,
+    measures_section,
+    notes_section,
+    statistic_line,
+    table_frame,
+)
+from statreg.fit.wald import TermTest, tidy_frame
 from statreg.formula.terms import Terms
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
-from statreg.inference.estimates import Estimates
+from statreg.inference.estimates import Estimates, estimates_of
 from statreg.models.base import Model
 from statreg.models.multinom.columns import Columns, lay_out_columns, numeric_columns
 from statreg.models.multinom.estimation import Problem
@@ -203,10 +210,7 @@ class MultinomialFit(Predictions, Likelihood, Model):
         ['(Intercept)', 'Sepal.Length', 'Sepal.Width']
         """
         names, estimates = self._read(self.pca is not None)
-        numbers = [estimates.values, estimates.std_errors, *estimates.tests()]
-        headings = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-        columns = dict(zip(headings, [*numbers, *estimates.intervals(level).T], strict=True))
-        return pd.DataFrame({**self.coefficient_keys(names), **columns})
+        return tidy_frame(self.coefficient_keys(names), estimates, estimates.intervals(level))
 
     @functools.cached_property
     def _totals(self) -> Array:
@@ -292,22 +296,12 @@ class MultinomialFit(Predictions, Likelihood, Model):
     def summary(self, *, vcov: Any = None) -> Report:
         """The full report. `vcov` is a covariance matrix to use instead of the model's."""
         names, estimates, figures = self._reported[0], self.estimates_under(vcov), self.figures()
-        tables = [
-            coefficient_table(
-                estimates,
-                f"Coefficients, {one} against {self.reference}",
-                slice(place * len(names), (place + 1) * len(names)),
-                names,
-                legend=one == self.others[-1],
-            )
-            for place, one in enumerate(self.others)
-        ]
+        titles = [f"Coefficients, {one} against {self.reference}" for one in self.others]
+        tables = coefficient_tables(estimates, titles, names)
         closing: list[Line] = [("McFadden's R-squared: ", figures["mcfadden_r_squared"])]
         if figures["df"]:
-            closing.append(
-                ("Likelihood-ratio test: ", figures["statistic"], " on ", figures["df"],
-                 " degrees of freedom, p-value: ", Figure(figures["p_value"], "p"))
-            )  # fmt: skip
+            test = figures["statistic"], figures["df"], None, figures["p_value"]
+            closing.append(statistic_line("Likelihood-ratio test: ", *test))
         notes = self._method_notes()
         if notes:
             notes.append("Its tests are approximate. The log-likelihood is of the classes seen.")

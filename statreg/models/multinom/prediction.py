@@ -9,11 +9,10 @@ import numpy as np
 from scipy import special
 
 from statreg.analysis.classifier import Classifier, check_threshold, choose
-from statreg.errors import StatregError, check_choice, public, warn
-from statreg.fit.least_squares import estimates_of
+from statreg.errors import StatregError, check_choice, public
 from statreg.fit.regression import band_headings
 from statreg.frame.rows import Block, Rows
-from statreg.inference.estimates import Estimates, bounds
+from statreg.inference.estimates import Estimates, bounds, estimates_of
 from statreg.models.multinom.estimation import Estimate, Problem
 from statreg.models.multinom.likelihood import probabilities, with_reference
 from statreg.models.multinom.response import class_values
@@ -61,22 +60,12 @@ class Predictions(Classifier):
 
     def scores(self, block: Block) -> Array:
         """The log odds against the reference; NaN in new rows that aliasing leaves open."""
-        form = self.estimate.form
-        scores = form.scores(block, self.estimate.coef)
-        if self._aliasing is None or not block.frame.padded:
-            return scores
-        return np.where(self._aliasing.estimable(form.columns.matrix(block)), scores, np.nan)
+        return self.where_predictable(block, self.estimate.form.scores(block, self.estimate.coef))
 
-    def _rows_of(self, new: Any) -> Rows:
-        rows = self.rows.with_weightless() if new is None else self.rows.read(new)
-        if self._aliasing is not None and new is not None:
-            count = rows.reduce(lambda block: int(np.isnan(self.scores(block)[0]).sum()))
-            if count:
-                warn(
-                    f"{count} prediction(s) are NaN: the aliased coefficients leave them "
-                    "undetermined."
-                )
-        return rows
+    def predictable(self, block: Block) -> Array | None:
+        if self._aliasing is None or not block.frame.padded:
+            return None
+        return self._aliasing.estimable(self.estimate.form.columns.matrix(block))
 
     def _band(self, block: Block, link: bool, level: float) -> dict[str, Array]:
         """Each class's log odds or probability, with limits from the normal law of the log odds."""
@@ -147,7 +136,7 @@ class Predictions(Classifier):
             raise StatregError("A class has no interval or standard error. Use type='probs'.")
         if kind != "class" and threshold is not None:
             raise StatregError("threshold= matters only with type='class'.")
-        rows, link = self._rows_of(new), kind == "link"
+        rows, link = self.rows_of(new), kind == "link"
         if kind == "class":
             return self._predicted_classes(rows, threshold)
         names = self.others if link else self.classes

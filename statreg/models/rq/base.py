@@ -2,7 +2,6 @@
 
 import functools
 import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -11,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, check_choice, check_memory, listing, public, warn
-from statreg.fit.least_squares import covariance_lines, estimates_of
 from statreg.fit.likelihood import Maximum
+from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
-from statreg.inference.estimates import Estimates
+from statreg.inference.estimates import Estimates, estimates_of
+from statreg.inference.resampling import check_count
 from statreg.models.base import Model
 from statreg.models.rq.covariance import Spread, resampled, sandwiches
 from statreg.models.rq.problem import Problem, weighted_triangle
@@ -36,10 +36,9 @@ _METHODS = {
 def check_errors(se: Any, resamples: Any, seed: Any) -> None:
     """Check the options that choose the standard errors."""
     check_choice("se", se, tuple(_METHODS))
-    if not isinstance(resamples, numbers.Integral) or int(resamples) < 2:
-        raise StatregError(f"resamples= must be a whole number from 2 up, not {resamples!r:.60}.")
-    if seed is not None and not (isinstance(seed, numbers.Integral) and int(seed) >= 0):
-        raise StatregError(f"seed= must be a whole number from 0 up, or None, not {seed!r:.60}.")
+    check_count("resamples", resamples, 2)
+    if seed is not None:
+        check_count("seed", seed, 0)
 
 
 class Plane(NamedTuple):
@@ -150,9 +149,7 @@ class Quantiles(Wald, Model):
         return found
 
     def predictable(self, block: Block) -> Array | None:
-        if self.aliasing.null_space is None:
-            return None
-        return self.aliasing.estimable(block.matrix())
+        return self.aliasing.estimable_rows(block)
 
     def maximum(self, plane: Plane) -> Maximum:
         """The asymmetric Laplace likelihood at its best scale, which is not counted in the AIC.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from statreg.inference.resampling import draw_counts
 from statreg.models.rq.problem import Problem, weighted_triangle
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import solve
@@ -152,7 +153,7 @@ def resampled(
     frame, random = problem.frame, np.random.default_rng(seed)
     draws = np.empty((count, len(taus), len(problem.columns.root)))
     for draw in draws:
-        times = np.bincount(random.integers(frame.n, size=frame.n), minlength=frame.n)
+        times = draw_counts(random, 1, frame.n)[0].astype(float)
         weights = np.maximum(times, _ABSENT) * (1.0 if frame.weights is None else frame.weights)
         loss = problem.loss.weighted(weights)
         for place, (tau, vertex) in enumerate(zip(taus, vertices, strict=True)):

@@ -10,15 +10,21 @@ import pandas as pd
 
 from statreg.errors import StatregError, listing, public, warn
 from statreg.fit.regression import band_headings
-from statreg.fit.sections import notes_section
-from statreg.fit.wald import TermTest, coefficient_table, table_frame
+from statreg.fit.sections import (
+    coefficient_table,
+    coefficient_tables,
+    notes_section,
+    statistic_line,
+    table_frame,
+)
+from statreg.fit.wald import TermTest
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates
 from statreg.models.rq.base import Quantiles
 from statreg.models.rq.single import QuantileFit
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import f_p
-from statreg.report.document import Column, Figure, Line, Section, Table
+from statreg.report.document import Column, Line, Section, Table
 from statreg.report.report import Report
 
 _MEASURES = {"deviance": "Check loss", "loglik": "Log-lik", "aic": "AIC", "bic": "BIC"}
@@ -198,8 +204,9 @@ class QuantileFits(Quantiles):
             return {}, []
         df_residual = count * self.rows.n - df
         p_value = float(f_p(statistic, df, df_residual))
-        line = ("Equal slopes at every tau: F = ", statistic, " on ", df, " and ", df_residual,
-                " degrees of freedom, p-value: ", Figure(p_value, "p"))  # fmt: skip
+        line = statistic_line(
+            "Equal slopes at every tau: F = ", statistic, df, df_residual, p_value
+        )
         return {"statistic": statistic, "df": df, "p_value": p_value}, [line]
 
     @public
@@ -215,16 +222,8 @@ class QuantileFits(Quantiles):
         fit = self.under(se, resamples=resamples, seed=seed, vcov=vcov)
         estimates, names = fit.estimates_under(vcov), self.rows.design.names
         singles = fit._singles(reviewed=True)
-        tables = [
-            coefficient_table(
-                estimates,
-                f"Coefficients, tau = {tau}",
-                slice(place * len(names), (place + 1) * len(names)),
-                names,
-                legend=tau == self.taus[-1],
-            )
-            for place, tau in enumerate(self.taus)
-        ]
+        titles = [f"Coefficients, tau = {tau}" for tau in self.taus]
+        tables = coefficient_tables(estimates, titles, names)
         each = [one.figures() for one in singles]
         by_tau = {name: [one[name] for one in each] for name in ("tau", *_MEASURES)}
         columns = [Column(title, by_tau[name], "measure") for name, title in _MEASURES.items()]

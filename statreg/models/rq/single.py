@@ -11,10 +11,15 @@ import pandas as pd
 from statreg.errors import StatregError, public
 from statreg.fit.likelihood import Likelihood, Maximum
 from statreg.fit.regression import Regression
-from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import coefficient_table, table_frame
+from statreg.fit.sections import (
+    coefficient_table,
+    measures_section,
+    notes_section,
+    residual_section,
+    table_frame,
+)
+from statreg.frame.labels import headings
 from statreg.frame.rows import Block
-from statreg.frame.table import headings
 from statreg.inference.estimates import Estimates
 from statreg.models.rq.base import Quantiles
 from statreg.numerics.arrays import Array
@@ -34,7 +39,7 @@ class QuantileFit(Quantiles, Regression, Likelihood):
 
     @property
     def heading(self) -> str:
-        return f"{self.title}, tau = {self.tau}: {' '.join(self.formula.split())}"
+        return f"{self.title}, tau = {self.tau}: {self.formula_line}"
 
     @property
     def estimates(self) -> Estimates:
