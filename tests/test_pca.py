@@ -1,6 +1,7 @@
 """Principal components against R."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import close, reference
 
@@ -62,3 +63,13 @@ def test_far_more_columns_than_rows():
         .assign(a=range(5), b=[0, 3, 1, 9, 2])
     )
     close(sr.pca("~ .", data).eigenvalues[:4], np.linalg.eigvalsh(data.corr())[::-1][:4])
+
+
+@pytest.mark.parametrize("least", [0.3, 1e-2, 1e-6])
+def test_many_variables_keep_their_small_eigenvalues(least):
+    random, singular = np.random.default_rng(0), np.geomspace(1, least, 60)
+    left = np.linalg.qr(np.column_stack([np.ones(200), random.normal(size=(200, 60))]))[0][:, 1:]
+    right = np.linalg.qr(random.normal(size=(60, 60)))[0]
+    fit = sr.pca("~ .", pd.DataFrame(left * singular @ right.T).add_prefix("x"), scale=False)
+    np.testing.assert_allclose(fit.eigenvalues, singular**2 / 199, rtol=1e-9)
+    np.testing.assert_allclose(np.abs(right.T @ fit.loadings.to_numpy()), np.eye(60), atol=1e-8)

@@ -99,6 +99,9 @@ def test_tied_data_against_every_vertex(seed):
         ("counts ~ round(a) + rare", 0.5),
         ("zeros ~ a + b", 0.6),
         ("smooth ~ a + many + I(2 * a)", 0.8),
+        ("smooth ~ I(many == 3) + a + many", 0.5),
+        ("smooth ~ 0 + rare + many + a", 0.4),
+        ("smooth ~ 0 + many + a", 0.4),
     ],
 )
 def test_many_rows_against_a_general_solver(formula, tau):
@@ -251,3 +254,25 @@ def test_verbs_that_do_not_apply():
     ]:
         with pytest.raises(sr.StatregError, match=cause):
             call()
+
+
+def test_a_rare_reference_level_among_many_rows_gets_its_lowest_quantile():
+    random, n = np.random.default_rng(4), 120_000
+    codes = np.append(np.zeros(40, dtype=int), random.integers(1, 30, n - 40))
+    data = pd.DataFrame({"g": pd.Categorical(codes), "y": random.standard_cauchy(n) + codes})
+    fits = sr.rq("y ~ g", data, tau=[0.25, 0.9])
+    for tau in fits.taus:
+        own = data.groupby(codes).y.transform(np.quantile, tau, method="inverted_cdf")
+        close(fits.at(tau).fitted(), own, 1e-11)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_order_of_very_many_rows_does_not_matter(tied):
+    random, n = np.random.default_rng(5), 150_000
+    a = np.sort(random.normal(size=n))
+    y = random.poisson(1, n) if tied else a + random.normal(size=n)
+    data = pd.DataFrame({"a": a, "b": np.arange(n) % 2, "y": y})
+    shuffled = data.sample(frac=1, random_state=0)
+    one, other = (sr.rq("y ~ a + b", rows, tau=[0.3, 0.9]) for rows in (data, shuffled))
+    np.testing.assert_allclose(one.coef(), other.coef(), rtol=1e-10, atol=1e-12)
+    np.testing.assert_allclose(one.estimates.std_errors, other.estimates.std_errors, rtol=1e-8)

@@ -22,6 +22,8 @@ from statreg.report.document import Column, Line, Section, Table
 from statreg.report.report import Report
 
 _MOST_SHOWN = 10
+_MANY = 30
+_LEAST_SHARE = 1e-4  # An eigenvalue of this share of the largest keeps twelve digits.
 
 
 @public
@@ -88,14 +90,25 @@ def decompose(request: Request, rows: Rows) -> "PcaFit":
         names = [rows.design.names[place + 1] for place in flat.nonzero()[0]]
         raise DataError(f"{listing(names)} does not vary, so it has no components. Leave it out.")
     scales = spreads if scaled else np.ones(len(means))
-    _, singular, directions = np.linalg.svd(centred / scales, full_matrices=False)
-    variances = singular**2
+    variances, directions = _axes(centred / scales)
     directions = directions[: _kept(request.options["components"], variances)]
     # Of loadings that tie up to rounding the first decides, so that row order cannot flip a sign.
     sizes = np.abs(directions)
     largest = (sizes >= sizes.max(axis=1, keepdims=True) - 1e-9).argmax(axis=1)
     signs = np.sign(directions[np.arange(len(directions)), largest])
     return PcaFit(request, rows, means, scales, variances, directions.T * signs)
+
+
+def _axes(root: Array) -> tuple[Array, Array]:
+    """The eigenvalues of root' root, falling, and its eigenvectors as rows."""
+    sizes = np.abs(root.diagonal()) if len(root) == root.shape[1] >= _MANY else None
+    if sizes is not None and 1e-100 < 1e-2 * sizes.max() < sizes.min() < 1e100:
+        # The product's own decomposition takes a third of the time, but loses small eigenvalues.
+        values, vectors = np.linalg.eigh(root.T @ root)
+        if values[0] > _LEAST_SHARE * values[-1]:
+            return values[::-1], vectors.T[::-1]
+    _, singular, directions = np.linalg.svd(root, full_matrices=False)
+    return singular**2, directions
 
 
 def check_components(components: Any, most: int) -> None:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, solve_upper
+from statreg.numerics.arrays import Array, norms, solve_upper, upper_factor
 from statreg.numerics.bordered import cholesky
 from statreg.numerics.simplex import dense
 
 _MOST_ITERATIONS = 60
 _GAP = 1e-10
+_FREE = 1e-7  # The share of a row that the others in a basis must leave.
 
 
 def interior_residuals(x: Any, residuals: Array, halves: Array, tau: float) -> Array:
@@ -90,7 +91,11 @@ def nearest_basis(x: Any, residuals: Array) -> Array | None:
     if not typical > 0:
         return None
     own = order[:0]
-    if not isinstance(x, np.ndarray):  # A level may have no near row, so each column brings one.
+    if isinstance(x, np.ndarray):
+        nearest = x[order[:width]]
+        if (abs(upper_factor(nearest.T).diagonal()) > _FREE * norms(nearest, axis=1)).all():
+            return np.asarray(order[:width])
+    else:  # A level may have no near row, so each column brings one.
         columns = x[order].tocsc()
         own = order[columns.indices[columns.indptr[:-1]]]
     for count in (width + 20, 4 * width):  # Repeated rows take up places.
@@ -111,6 +116,6 @@ def _independent(x: Any, rows: Array, distances: Array) -> Array | None:
         chosen[[place, other]] = chosen[[other, place]]
     chosen = chosen[:width]
     pivots = np.abs(packed.diagonal()) / scales[chosen]
-    lengths = np.sqrt(np.einsum("ij,ij->i", candidates, candidates))[chosen]
+    lengths = norms(candidates, axis=1)[chosen]
     basis: Array = rows[chosen]
-    return basis if (pivots > 1e-7 * lengths).all() else None
+    return basis if (pivots > _FREE * lengths).all() else None

@@ -6,15 +6,16 @@ checked on every row.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from statreg.numerics.arrays import Array, positive_factor, scattered, solve_upper
+from statreg.numerics.arrays import Array, scattered, solve_upper, upper_cholesky
 from statreg.numerics.simplex import VACANT, Simplex, dense
 
 _RUN_NUMBERS = 200_000
+_SHORTEST_RUN = 8000
 
 
 def nearest_count(width: int) -> int:
@@ -22,14 +23,12 @@ def nearest_count(width: int) -> int:
     return 400 + 20 * width
 
 
-def runs(x: Any) -> Iterator[tuple[slice, Any]]:
+def runs(x: Any) -> list[tuple[slice, Any]]:
     """The rows of an array, in runs whose intermediate results stay in cache."""
-    size = _RUN_NUMBERS // min(x.shape[1] + 4, 25)
-    if x.shape[0] <= size or not isinstance(x, np.ndarray):
-        yield slice(None), x
-        return
-    for start in range(0, len(x), size):
-        yield slice(start, start + size), x[start : start + size]
+    if x.shape[0] <= _SHORTEST_RUN or not isinstance(x, np.ndarray):
+        return [(slice(None), x)]
+    size = max(_RUN_NUMBERS // (x.shape[1] + 4), _SHORTEST_RUN)
+    return [(slice(at, at + size), x[at : at + size]) for at in range(0, len(x), size)]
 
 
 class Tilted(NamedTuple):
@@ -67,7 +66,7 @@ def from_near(loss: Tilted, basis: Array) -> Lowest | None:
 def from_afar(loss: Tilted, tau: float) -> Lowest | None:
     """The minimum, from any plane, of a loss whose pull is that of the quantile `tau`."""
     n, width = loss.x.shape
-    size = int(1.5 * n ** (2 / 3) * width**0.5)
+    size = int(max(1.5 * n ** (2 / 3) * width**0.5, 30 * width / min(tau, 1 - tau)))
     # The sample's plane is off by about this share of the rows, four standard errors each way.
     count = int(8 * n * math.sqrt(tau * (1 - tau) * width / size)) + 3 * nearest_count(width)
     vacant, found = np.full(width, VACANT), None
@@ -140,7 +139,9 @@ def _narrowed(
 
 
 def _taken(x: Any, rows: Array) -> Any:
-    return np.array([column.take(rows) for column in x.T]).T if isinstance(x, np.ndarray) else x[rows]
+    if not isinstance(x, np.ndarray):
+        return x[rows]
+    return np.array([column.take(rows) for column in x.T]).T
 
 
 def signed(halves: Array, above: Array) -> Array:
@@ -171,8 +172,8 @@ def _smoothed(loss: Tilted, enough: int) -> Array:
         curvature = dense(part.T @ part)
         curvature += np.eye(width) * (0.003 * curvature.trace() / width)
         gradient = band * pull + _scores(residuals, band, halves) @ x
-        r, failed = positive_factor(curvature)
-        if failed:
+        r = upper_cholesky(curvature)
+        if r is None:
             break
         step = solve_upper(r, solve_upper(r, gradient, transposed=True))
         # Slopes along the step are per band, so that no product squares the response's unit.

@@ -37,7 +37,7 @@ class Vertex(NamedTuple):
 class CheckLoss:
     """A quantile regression, for any tau.
 
-    `x` is a dense or sparse array of full rank whose columns are orthonormal, or roughly so.
+    `x` is a dense or sparse array of full rank whose columns are orthonormal.
     """
 
     def __init__(self, x: Any, y: Array, weights: Array | None = None) -> None:
@@ -47,8 +47,8 @@ class CheckLoss:
         # With many more rows than this, leaving most of them out gains more than an interior point.
         most = self.width * (120 if isinstance(x, np.ndarray) else self.width)
         self.wide = self.width >= _WIDE and self.n < most
-        self._lengths, ones = np.empty(self.n), np.ones(self.width)
-        for run, some in runs(x):
+        self.runs, self._lengths, ones = runs(x), np.empty(self.n), np.ones(self.width)
+        for run, some in self.runs:
             np.sqrt((some * some) @ ones, out=self._lengths[run])
         self._weigh(weights)
 
@@ -82,8 +82,8 @@ class CheckLoss:
 
     def _residuals(self, coef: Array, basis: Array, out: Array | None = None) -> Array:
         residuals = np.empty(self.n) if out is None else out
-        for run, some in runs(self.x):
-            np.subtract(self.y[run], some @ coef, out=residuals[run])
+        for run, some in self.runs:
+            np.subtract(self.y[run], some @ coef, residuals[run])
         residuals[basis] = 0.0
         return residuals
 
@@ -144,7 +144,10 @@ class CheckLoss:
 
 
 def _total_size(values: Array) -> float:
-    return sum(float(abs(some).sum()) for _, some in runs(values[:, None]))
+    total = 0.0
+    for start in range(0, len(values), 8000):  # Too few for scipy's BLAS to start its threads.
+        total += blas.dasum(values[start : start + 8000])
+    return total
 
 
 def _typical(residuals: Array) -> float:

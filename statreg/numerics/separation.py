@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import EPSILON, Array, scattered
+from statreg.numerics.arrays import EPSILON, Array, scattered, upper_cholesky
 from statreg.numerics.least_squares import solve
 from statreg.numerics.triangle import upper_factor
 
@@ -47,7 +46,7 @@ def exceeds(information: Array, least: float) -> bool:
     """Whether every eigenvalue is above `least`, which a factorisation shows most cheaply."""
     lowered = np.array(information, order="F")
     np.fill_diagonal(lowered, information.diagonal() - least)
-    return bool(least < np.inf) and not lapack.dpotrf(lowered, overwrite_a=True, clean=False)[1]
+    return bool(least < np.inf) and upper_cholesky(lowered) is not None
 
 
 def find_separation(

@@ -14,6 +14,9 @@ from statreg.numerics.arrays import Array
 
 # A place in the basis that no row has yet taken: its coefficient is held where it started.
 VACANT = -1
+_ZERO = np.zeros(())  # numpy compares with this in half the time that it takes over a number.
+# On more numbers than this, scipy's BLAS would start threads that slow numpy's.
+_UNTHREADED = 8000
 
 
 def dense(x: Any) -> Array:
@@ -23,12 +26,14 @@ def dense(x: Any) -> Array:
 
 
 def solve_rows(rows: Any, right: Array) -> Array:
-    """Solve with a square array, dense or sparse."""
-    if not isinstance(rows, np.ndarray):
-        from scipy.sparse.linalg import splu
+    """Solve with a square array, dense or sparse. The callers' own checks find a singular one."""
+    with contextlib.suppress(RuntimeError, np.linalg.LinAlgError):
+        if not isinstance(rows, np.ndarray):
+            from scipy.sparse.linalg import splu
 
-        with contextlib.suppress(RuntimeError):  # Singular, which the callers' own checks find.
             return np.asarray(splu(rows.tocsc()).solve(right))
+        if rows.size > _UNTHREADED:
+            return np.linalg.solve(rows, right)
     solution: Array = lapack.dgesv(dense(rows), right)[2]
     return solution
 
@@ -40,10 +45,9 @@ def basis_inverse(x: Any, basis: Array) -> Array:
         rows, places = dense(rows), (basis == VACANT).nonzero()[0]
         rows[places] = 0.0
         rows[places, places] = 1.0
-    if not isinstance(rows, np.ndarray):
-        return solve_rows(rows, np.eye(len(basis), order="F"))
-    factors = lapack.dgetrf(rows)[:2]
-    inverse: Array = lapack.dgetri(*factors, 64 * len(basis))[0]  # Room to work in blocks.
+    if not isinstance(rows, np.ndarray) or rows.size > _UNTHREADED:
+        return np.asfortranarray(solve_rows(rows, np.eye(len(basis), order="F")))
+    inverse: Array = lapack.dgetri(*lapack.dgetrf(rows)[:2])[0]
     return inverse
 
 
@@ -63,7 +67,7 @@ class Simplex:
         self.basis, self.flat = basis, flat
         self.shift = np.zeros(len(basis))
         self.sides = np.copysign(halves, residuals)
-        self.sides[basis[basis != VACANT]] = 0.0
+        self.sides[basis[basis != VACANT] if VACANT in basis.tolist() else basis] = 0.0
 
     def run(self) -> bool:
         """Pivot to the minimum. False if the rows leave it unbounded, or rounding hides it."""
@@ -78,14 +82,14 @@ class Simplex:
     def _pivots(self, most: int) -> int | None:
         x, residuals, sides, basis = self.x, self.residuals, self.sides, self.basis
         vacant = (basis == VACANT).nonzero()[0].tolist()
-        inverse = np.eye(len(basis), order="F")
-        if len(vacant) < len(basis):
-            inverse = basis_inverse(x, basis)
+        width = len(basis)
+        inverse = np.eye(width, order="F") if len(vacant) == width else basis_inverse(x, basis)
         bounds = self.halves[basis]
         if vacant:
             bounds[vacant] = 0.0
         # On few rows the time goes to the calls themselves, of which these are the cheapest.
-        columns, shift = x.T, self.shift
+        columns, shift, size = x.T, self.shift, max(_UNTHREADED // width, 1)
+        panels = [(at, inverse[:, at : at + size]) for at in range(0, width, size)]
         for count in range(most):
             duals = (self.pull + columns.dot(sides)).dot(inverse)
             if vacant:
@@ -104,7 +108,7 @@ class Simplex:
 
             # Each row that the plane passes adds twice its share to the slope.
             shares = sides * moves
-            ahead = (shares > 0).nonzero()[0]
+            ahead = (shares > _ZERO).nonzero()[0]
             ahead = ahead[(residuals[ahead] / moves[ahead]).argsort()]
             needed = (abs(dual) - bound - self.flat * length) / 2
             passed = int(np.add.accumulate(shares[ahead]).searchsorted(needed))
@@ -115,10 +119,12 @@ class Simplex:
             if abs(moves.item(entering)) < 1e-11 * length * blas.dnrm2(row):
                 return None
             step = residuals.item(entering) / moves.item(entering)
-            blas.daxpy(moves, residuals, len(moves), -step)
+            for at in range(0, len(moves), _UNTHREADED):
+                blas.daxpy(moves, residuals, min(len(moves) - at, _UNTHREADED), -step, at, 1, at)
             blas.daxpy(edge, shift, len(edge), step)
-            crossed = ahead[:passed]
-            sides[crossed] = -sides[crossed]
+            if passed:
+                crossed = ahead[:passed]
+                sides[crossed] = -sides[crossed]
             if basis.item(place) != VACANT:
                 sides[basis.item(place)] = -bound if dual > 0 else bound
             sides[entering], basis[place] = 0.0, entering
@@ -126,6 +132,7 @@ class Simplex:
 
             row = row.dot(inverse)
             column = inverse[:, place] / row.item(place)
-            inverse = blas.dger(-1.0, column, row, a=inverse, overwrite_a=True)
+            for at, panel in panels:
+                blas.dger(-1.0, column, row[at : at + size], 1, 1, panel, 1, 1, 1)  # In place.
             inverse[:, place] = column
         return most

@@ -1,5 +1,6 @@
 """What the fits of one quantile and of several share: solving, inference and the report."""
 
+import abc
 import functools
 import math
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_choice, check_memory, listing, public, warn
 from statreg.fit.likelihood import Maximum
+from statreg.fit.options import chosen_parameters
 from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
 from statreg.frame.request import Request
@@ -25,6 +27,7 @@ from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.quantile import Vertex
 from statreg.report.document import Line
+from statreg.report.report import Report
 
 _METHODS = {
     "nid": "nid (the density may differ by row)",
@@ -184,12 +187,14 @@ class Quantiles(Wald, Model):
         self,
         level: float = 0.95,
         *,
+        parm: Any = None,
         method: str | None = None,
         vcov: Any = None,
         se: str | None = None,
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients, from their standard errors."""
-        return Wald.confint(self.checked(se, vcov), level, method=method, vcov=vcov)
+        limits = Wald.confint(self.checked(se, vcov), level, method=method, vcov=vcov)
+        return chosen_parameters(limits, parm)
 
     @public
     def tidy(
@@ -199,6 +204,22 @@ class Quantiles(Wald, Model):
         table = Wald.tidy(self.checked(se, vcov), conf_level=conf_level, vcov=vcov)
         table["tau"] = np.repeat(self.taus, len(self.rows.design.names))
         return table
+
+    @public
+    def summary(
+        self,
+        *,
+        se: str | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+        vcov: Any = None,
+    ) -> Report:
+        """The full report. `se`, `resamples` and `seed` replace those given to `rq`."""
+        return self.under(se, resamples=resamples, seed=seed, vcov=vcov).report(vcov)
+
+    @abc.abstractmethod
+    def report(self, vcov: Any) -> Report:
+        """The summary, under this fit's own standard errors unless `vcov` is given."""
 
     def coefficient_keys(self) -> dict[str, Sequence[Any]]:
         return {"term": self.rows.design.names * len(self.planes)}

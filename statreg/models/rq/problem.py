@@ -6,9 +6,8 @@ import numpy as np
 
 from statreg.errors import FormulaError, check_memory
 from statreg.frame.rows import Frame, Rows
-from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.arrays import Array, norms
 from statreg.numerics.least_squares import Solution
-from statreg.numerics.narrowing import runs
 from statreg.numerics.quantile import CheckLoss, Vertex
 from statreg.numerics.simplex import solve_rows
 from statreg.numerics.triangle import Piece, Triangle, triangle, upper_factor
@@ -53,13 +52,13 @@ class Problem:
     def total_loss(self, tau: float, vertex: Vertex) -> float:
         """The weighted sum of the check function of the residuals."""
         losses, weights = self.loss.residuals(vertex), self.frame.weights
-        for run, _ in runs(self.loss.x):
+        for run, _ in self.loss.runs:
             losses[run] *= tau - (losses[run] < 0)
         return float(losses.sum() if weights is None else losses @ weights)
 
 
 def _balanced(frame: Frame, columns: Solution) -> Any:
-    """Orthonormal columns with the design's span; beside a wide factor, sparse and roughly so."""
+    """Orthonormal columns with the design's span; beside a wide factor, sparse ones."""
     rows = frame.n
     if frame.design.indicators is None or rows * columns.rank <= _MOST_DENSE:
         return frame.collect(lambda block: block.matrix().times(columns.root))
@@ -67,11 +66,23 @@ def _balanced(frame: Frame, columns: Solution) -> Any:
 
     x = frame.block().matrix()
     assert x.indicators is not None
-    is_kept = np.isin(np.arange(len(columns.root)), columns.kept)
-    kept_dense, kept_codes = (one.nonzero()[0] for one in x.indicators.split(is_kept))
-    numbers = x.dense[:, kept_dense]
-    numbers = numbers @ invert_triangle(upper_factor(numbers))
-    entries = np.bincount(x.codes)[x.codes] ** -0.5
-    shape = rows, x.indicators.width + 1
-    levels = sparse.csr_array((entries, x.codes, np.arange(rows + 1)), shape)[:, kept_codes]
-    return sparse.csr_array(sparse.hstack([sparse.csr_array(numbers), levels], format="csr"))
+    # Each level has a column, the reference too in place of the intercept, and the other columns
+    # keep only their variation within the levels.
+    counts = x.by_code(None)
+    shares = np.divide(1.0, counts, out=np.zeros(len(counts)), where=counts > 0)
+    shares[-1] *= x.indicators.after_intercept
+    sizes = norms(x.dense, axis=0)
+    within = x.dense / np.where(sizes > 0, sizes, 1.0)
+    for column in within.T:
+        column -= (x.by_code(column) * shares).take(x.codes)
+    _, singular, directions = np.linalg.svd(upper_factor(within), full_matrices=False)
+    count = columns.rank - np.count_nonzero(shares)
+    entries, places = np.empty((rows, count + 1)), np.empty((rows, count + 1), dtype=np.intp)
+    entries[:, :-1] = within @ (directions[:count].T / singular[:count])
+    places[:] = np.arange(count + 1)
+    entries[:, -1] = np.sqrt(shares).take(x.codes)
+    places[:, -1] = (count - 1 + np.cumsum(shares > 0)).take(x.codes)
+    starts = np.arange(0, entries.size + 1, count + 1)
+    found = sparse.csr_array((entries.ravel(), places.ravel(), starts), (rows, columns.rank))
+    found.eliminate_zeros()
+    return found

@@ -209,41 +209,31 @@ class QuantileFits(Quantiles):
         )
         return {"statistic": statistic, "df": df, "p_value": p_value}, [line]
 
-    @public
-    def summary(
-        self,
-        *,
-        se: str | None = None,
-        resamples: int | None = None,
-        seed: int | None = None,
-        vcov: Any = None,
-    ) -> Report:
-        """The full report. `se`, `resamples` and `seed` replace those given to `rq`."""
-        fit = self.under(se, resamples=resamples, seed=seed, vcov=vcov)
-        estimates, names = fit.estimates_under(vcov), self.rows.design.names
-        singles = fit._singles(reviewed=True)
+    def report(self, vcov: Any) -> Report:
+        estimates, names = self.estimates_under(vcov), self.rows.design.names
+        singles = self._singles(reviewed=True)
         titles = [f"Coefficients, tau = {tau}" for tau in self.taus]
         tables = coefficient_tables(estimates, titles, names)
         each = [one.figures() for one in singles]
         by_tau = {name: [one[name] for one in each] for name in ("tau", *_MEASURES)}
         columns = [Column(title, by_tau[name], "measure") for name, title in _MEASURES.items()]
-        test, lines = fit._equal_slopes(estimates)
+        test, lines = self._equal_slopes(estimates)
         notes, crossings = (
-            singles[0].aliasing_notes() + fit.solution_notes(),
-            fit._crossings(fit.rows),
+            singles[0].aliasing_notes() + self.solution_notes(),
+            self._crossings(self.rows),
         )
         if crossings:
             notes.append(("The fitted quantiles cross at ", crossings, " of the rows."))
         sections: list[Section] = [
-            fit.rows_section(fit.method_line(vcov)),
+            self.rows_section(self.method_line(vcov)),
             *tables,
             Table("Fit", self.labels, columns, footer=lines),
             *notes_section(notes),
         ]
-        by_tau["unique"] = [review.unique for review in fit.reviews]
+        by_tau["unique"] = [review.unique for review in self.reviews]
         frames = {
             name: functools.partial(pd.Series, one, self.labels) for name, one in by_tau.items()
         }
         whole = functools.partial(table_frame, coefficient_table(estimates))
-        figures = fit.figures() | test | {"crossings": crossings}
+        figures = self.figures() | test | {"crossings": crossings}
         return Report(self.heading, sections, figures, {**frames, "coefficients": whole})

@@ -115,30 +115,20 @@ class QuantileFit(Quantiles, Regression, Likelihood):
         column = Column("Estimate", self.coefficient_values()[:, 0])
         return [Table("Coefficients", self.rows.design.names, [column])]
 
-    @public
-    def summary(
-        self,
-        *,
-        se: str | None = None,
-        resamples: int | None = None,
-        seed: int | None = None,
-        vcov: Any = None,
-    ) -> Report:
-        """The full report. `se`, `resamples` and `seed` replace those given to `rq`."""
-        fit = self.under(se, resamples=resamples, seed=seed, vcov=vcov)
-        table, figures = coefficient_table(fit.estimates_under(vcov)), fit.figures()
+    def report(self, vcov: Any) -> Report:
+        table, figures = coefficient_table(self.estimates_under(vcov)), self.figures()
         measures = measures_section(
             figures | {"Check loss": figures["deviance"]},
             ("Check loss", "loglik", "aic", "bic"),
             [("Residual degrees of freedom: ", figures["df_residual"])],
         )
         sections: list[Section] = [
-            fit.rows_section(fit.method_line(vcov)),
-            residual_section(fit.reviews[0].residuals),
+            self.rows_section(self.method_line(vcov)),
+            residual_section(self.reviews[0].residuals),
             table,
             measures,
-            *notes_section(fit.aliasing_notes() + fit.solution_notes()),
+            *notes_section(self.aliasing_notes() + self.solution_notes()),
         ]
-        figures["unique"] = fit.reviews[0].unique
+        figures["unique"] = self.reviews[0].unique
         tables = {"coefficients": functools.partial(table_frame, table)}
         return Report(self.heading, sections, figures, tables)
