@@ -40,6 +40,7 @@ CURVE = "rate ~ nl(a * conc / (v + conc))"
         ("lm", "iris", "Sepal.Width ~ Species", "--contrasts Species=contr.sum",
          {"contrasts": {"Species": "contr.sum"}}),
         ("nls", "puromycin", CURVE, "--start a=200,v=0.1", {"start": {"a": 200, "v": 0.1}}),
+        ("nls", "cars", "dist ~ a*speed^b", "--start b=1", {"start": {"b": 1}}),
         ("nls", "puromycin", CURVE, "--bounds a=:180,v=0:1",
          {"bounds": {"a": (None, 180), "v": (0, 1)}}),
         ("nls", "puromycin", CURVE, "--fixed a=200", {"fixed": {"a": 200}}),

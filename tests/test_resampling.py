@@ -259,3 +259,24 @@ def test_a_row_with_a_level_of_its_own_is_counted_as_unscored(folds):
 def test_mistakes_are_named(call, message):
     with pytest.raises(sr.StatregError, match=message):
         call(sr.lm("dist ~ speed", sr.dataset("cars")))
+
+
+@pytest.mark.parametrize("case", ["rows", "weights", "clusters", "individuals"])
+def test_a_statistic_that_refits_sees_the_replicate(case):
+    cars = sr.dataset("mtcars")
+    model, response, options = sr.lm, "mpg", {"subset": "hp > 60"}
+    options |= {"weights": cars.qsec.to_numpy()} if case == "weights" else {}
+    if case == "individuals":
+        model, response, options = sr.multinom, "am", {"weights": "10 * carb"}
+    cluster = "carb" if case == "clusters" else None
+    small, large = (model(f"{response} ~ {one}", cars, **options) for one in ("wt", "wt + disp"))
+    nested = large.bootstrap(20, 1, statistic=lambda m: m.update(". ~ wt").coef(), cluster=cluster)
+    close(nested.replicates, small.bootstrap(20, 1, cluster=cluster).replicates, 1e-7)
+
+
+def test_a_statistic_cannot_refit_values_that_the_data_lack():
+    plain = sr.lm("dist ~ speed", sr.dataset("cars"))
+    mixed = sr.lmer("Reaction ~ Days + (1 | Subject)", sr.dataset("sleepstudy"))
+    for fit, method in ((plain, "residuals"), (mixed, "cases")):
+        with pytest.raises(sr.StatregError, match="fits the formula again"):
+            fit.bootstrap(5, 1, method=method, statistic=lambda m: m.update(". ~ . - 1").sigma())

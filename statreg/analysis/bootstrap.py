@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.replication import UNDETERMINED, Replicator, Statistic, Units, units_of
+from statreg.analysis.replication import UNDETERMINED, Replicator
+from statreg.analysis.sampling_units import Units, units_of
+from statreg.analysis.statistic import Statistic
 from statreg.errors import (
     FitError,
     StatregError,

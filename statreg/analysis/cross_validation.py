@@ -10,7 +10,7 @@ import pandas as pd
 
 from statreg.analysis.confusion import ConfusionMatrix
 from statreg.analysis.folds import deal, names_folds
-from statreg.analysis.replication import counts_individuals
+from statreg.analysis.sampling_units import counts_individuals
 from statreg.analysis.scoring import Scorer, scorer_of
 from statreg.errors import (
     DataError,

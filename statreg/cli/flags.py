@@ -109,9 +109,10 @@ FILE_FLAGS = (
     Flag("encoding", str, "NAME", "such as cp1251"),
 )
 _VALUE_OPTIONAL = ("quadratic", "row_names")
-# A flag that only one model takes, and that the formula would not lead to, chooses that model.
+# A flag of a model's own chooses that model, the earliest here if there are several.
 IMPLIED = {
     "glm": ("family", "link", "power", "theta", "dispersion"),
+    "nls": ("start", "bounds", "fixed", "variance", "units"),
     "rq": ("tau", "se"),
     "lmer": ("reml",),
     "loess": ("span", "degree", "robust"),
