@@ -242,6 +242,9 @@ def test_a_spline_against_a_line_uses_the_trace_of_its_residual_form():
     f = (line.deviance() - spline.deviance()) / (48 - df) / (spline.deviance() / df)
     close(sr.anova(line, spline)[["F", "Pr(>F)"]][1:], [f, special.fdtrc(48 - df, df, f)], 1e-4)
     assert sr.anova(spline, spline)["F"].isna().all()
+    other = sr.lm("dist ~ z", cars.assign(z=np.arange(50) % 7))
+    with pytest.warns(sr.StatregWarning, match="not nested in model 2 .which lacks z"):
+        assert sr.anova(other, spline)["F"].isna().all()
     with pytest.raises(sr.StatregError, match="smoothers and lm fits"):
         sr.anova(spline, sr.rq("dist ~ speed", cars))
     with pytest.raises(sr.DataError, match="same rows"):

@@ -240,3 +240,15 @@ def test_the_control_and_the_trends_weights():
     ]:
         with pytest.raises(sr.StatregError, match=message):
             means.contrast(**options)
+
+
+def test_weights_by_level_are_matched_to_the_means():
+    fit = sr.lm("mpg ~ factor(cyl) + factor(am)", sr.dataset("mtcars"))
+    means, effect = fit.emmeans("cyl"), fit.coef()["factor(cyl)8"]
+    spellings = [{8: 1, 4: -1}, {"cyl8": 1, "cyl4": -1}, pd.Series({8: 1, 6: 0, 4: -1})]
+    for weights in [*spellings, pd.Series([-1, 0, 1])]:
+        close(means.contrast({"a": weights}).estimate, effect)
+    close(fit.emmeans("~ cyl * am").contrast({"a": {(8, 1): 1, (4, 1): -1}}).estimate, effect)
+    for wrong in ({5: 1}, {4: 1, "cyl4": 1}, "101", {4: "x"}):
+        with pytest.raises(sr.StatregError, match=r"contrast\(\)"):
+            means.contrast({"a": wrong})

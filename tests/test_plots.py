@@ -158,3 +158,17 @@ def test_a_predictor_has_the_same_axis_in_every_plot():
 def test_means_with_nothing_to_compare_are_drawn_without_letters(specs, count):
     ax = sr.plot(sr.lm("mpg ~ wt + am", sr.dataset("mtcars")).emmeans(specs)).axes[0]
     assert len(ax.lines) == count and "letter" not in ax.get_title()
+
+
+def test_slips_in_options_are_heeded_or_named():
+    fit = sr.lm("mpg ~ wt + hp", sr.dataset("mtcars"))
+    line = fit.plot("curve", at={" hp": 300}, interval=None).axes[0].lines[0]
+    np.testing.assert_allclose(line.get_ydata(), fit.predict({"wt": line.get_xdata(), "hp": 300}))
+    for kind, options in [
+        ("curve", {"at": {"hp": [1, 2]}}),
+        ("curve", {"at": "hp"}),
+        ("residuals", {"labels": "a"}),
+        ("effects", {"terms": 3}),
+    ]:
+        with pytest.raises(sr.StatregError, match=r"at=|labels=|cannot show 3"):
+            fit.plot(kind, **options)

@@ -1,11 +1,12 @@
-"""The usual families of contrasts among means, under emmeans' names."""
+"""The weights of contrasts among means: the user's own, or a family under emmeans' name."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.formula.values import label
@@ -14,6 +15,46 @@ from statreg.numerics.arrays import Array
 # Each family, and how its p-values are adjusted by default.
 FAMILIES = {"trt.vs.ctrl": "dunnettx", "eff": "fdr", "poly": "none"}
 _DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
+
+
+def given_contrasts(
+    given: Any, names: Sequence[str], cells: Sequence[tuple[Any, ...]]
+) -> tuple[list[Any], Array]:
+    """The labels and a row of weights for each contrast, from lists or from dicts by mean."""
+    rows = (
+        [_in_order(one, names, cells) for one in given.values()]
+        if isinstance(given, Mapping)
+        else []
+    )
+    try:
+        matrix = np.array(rows, dtype=float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape[1:] != (len(names),) or not np.isfinite(matrix).all():
+        raise StatregError(
+            f"contrast() takes a dict of lists, each with {len(names)} numbers: one for each mean "
+            "of a group, in the table's order. A dict of weights by level serves as a list."
+        )
+    return list(given), matrix
+
+
+def _in_order(weights: Any, names: Sequence[str], cells: Sequence[tuple[Any, ...]]) -> Any:
+    """Weights by a mean's name or levels as a list, with zero for the means left out."""
+    labelled = isinstance(weights, pd.Series) and list(weights.index) != [*range(len(weights))]
+    if not (labelled or isinstance(weights, Mapping)):
+        return weights
+    places: dict[tuple[str, ...], int] = {(name,): place for place, name in enumerate(names)}
+    places |= {tuple(map(label, cell)): place for place, cell in enumerate(cells)}
+    found: dict[int, Any] = {}
+    for key, weight in weights.items():
+        place = places.get(tuple(map(label, key if isinstance(key, tuple) else (key,))))
+        if place is None or place in found:
+            raise StatregError(
+                f"contrast() has a weight for {key!r:.60}, which is not a mean or is named twice."
+                f"{suggestion(key, names)} The means are: {listing(names, 12)}."
+            )
+        found[place] = weight
+    return [found.get(place, 0) for place in range(len(names))]
 
 
 def named_contrasts(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.mean_contrasts import FAMILIES, named_contrasts
+from statreg.analysis.mean_contrasts import FAMILIES, given_contrasts, named_contrasts
 from statreg.analysis.scales import Scale
 from statreg.errors import StatregError, check_choice, check_memory, check_share, public
 from statreg.formula.values import label
@@ -122,8 +122,12 @@ class MarginalMeans(Reported):
             column = self.keys[name].iloc[rows]
             prefix = name if column.dtype.kind in "iuf" else ""
             pieces.append([prefix + text for text in _texts(column)])
-        names = [" ".join(parts) for parts in zip(*pieces, strict=True)]
+        names = [" ".join(parts) for parts in zip(*pieces, strict=True)] or ["mean"] * len(rows)
         return np.array([f"({n})" if set(n) & set("-/") else n for n in names], dtype=object)
+
+    def _cells(self, rows: Array) -> list[tuple[Any, ...]]:
+        """Each mean's levels of the `factors`."""
+        return list(self.keys[list(self.factors)].iloc[rows].itertuples(index=False, name=None))
 
     def _family(
         self, values: Array, errors: Array, gradients: Callable[[slice], Array], rank: int
@@ -251,7 +255,9 @@ class MarginalMeans(Reported):
                 check_memory(4 * len(rows) ** 2, f"Contrasts among {len(rows):,} means")
                 labels, matrix = named_contrasts(weights, list(self._names(rows)), ref, self._sign)
             else:
-                matrix, labels = _given_weights(weights, len(rows)), list(weights)
+                labels, matrix = given_contrasts(
+                    weights, list(self._names(rows)), self._cells(rows)
+                )
             ratios = self._gives_ratios and np.allclose(matrix.sum(axis=1), 0)
             family = self._combinations(rows, matrix)
             tables.append(self._comparisons(rows, labels, family, adjust, level, ratios))
@@ -303,19 +309,6 @@ def _check_several(rows: Array) -> None:
             "There is only one mean in a group, so nothing to compare. Name a factor before "
             "any '|', or give a covariate several values with at=."
         )
-
-
-def _given_weights(weights: Any, count: int) -> Array:
-    try:
-        matrix = np.array([list(one) for one in weights.values()], dtype=float)
-    except (AttributeError, TypeError, ValueError):
-        matrix = np.empty(0)
-    if matrix.shape[1:] != (count,) or not np.isfinite(matrix).all():
-        raise StatregError(
-            f"contrast() takes a dict of lists, each with {count} numbers: one for each mean of "
-            "a group, in the table's order."
-        )
-    return matrix
 
 
 def _texts(column: "pd.Series[Any]") -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.nesting import why_not_nested
+from statreg.analysis.nesting import not_nested, why_not_nested
 from statreg.analysis.same_data import check_same_weights, common_frames, same_weights
 from statreg.analysis.smoother_tests import smoother_anova
 from statreg.analysis.term_table import TermTable
@@ -26,7 +26,7 @@ from statreg.analysis.traits import (
     model_name,
     shape_of,
 )
-from statreg.errors import StatregError, listing, warn
+from statreg.errors import StatregError, listing
 from statreg.fit.capability import not_applicable
 from statreg.fit.wald import Wald
 from statreg.frame.rows import Frame
@@ -72,11 +72,7 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
             for name in columns.keys() & _TESTS:
                 columns[name][place] = np.nan
         if problem:
-            notes.append(
-                f"Model {labels[small]} is not nested in model {labels[large]} ({problem}), so "
-                "there is no test between them. Use compare()."
-            )
-            warn(notes[-1])
+            notes.append(not_nested(labels[small], labels[large], problem))
     return TermTable.of(title, heading, labels, columns, notes)
 
 

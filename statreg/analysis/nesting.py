@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from statreg.analysis.traits import is_penalised, likelihood_of
-from statreg.errors import listing
+from statreg.errors import listing, warn
 from statreg.frame.rows import Block, Frame
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.least_squares import solve
@@ -26,6 +26,16 @@ def why_not_nested(small: Any, large: Any, small_rows: Frame, large_rows: Frame)
     (low, fewer), (high, more) = (likelihood_of(fit.comparable()) for fit in (small, large))
     better = fewer < more and low - high > 1e-6 * (1 + abs(high))
     return "which fits worse" if better else ""
+
+
+def not_nested(small: int, large: int, why: str) -> str:
+    """Warn that two numbered models have no test, and give the note that says the same."""
+    note = (
+        f"Model {small} is not nested in model {large} ({why}), so there is no test between them. "
+        "Use compare()."
+    )
+    warn(note)
+    return note
 
 
 def _spread_lacking(small: Any, large: Any) -> str:

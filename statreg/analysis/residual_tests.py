@@ -1,6 +1,7 @@
 """Tests of what least squares assumes of its errors."""
 
 import math
+import numbers
 from dataclasses import replace
 from typing import Any
 
@@ -189,7 +190,7 @@ def outlier_test(fit: Any, cutoff: float = 0.05) -> pd.DataFrame:
     """
     if not isinstance(fit, Influence):
         raise not_applicable("outlier_test", fit, "It is for lm, glm and nls fits.")
-    if not (isinstance(cutoff, int | float) and 0 < cutoff <= 1):
+    if not (isinstance(cutoff, numbers.Real) and 0 < float(cutoff) <= 1):
         raise StatregError(f"cutoff= must lie above 0 and at most at 1, not {cutoff!r:.60}.")
     if isinstance(fit, LeastSquares):
         testable_residuals("outlier_test", fit)

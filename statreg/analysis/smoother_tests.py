@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from statreg.analysis.nesting import not_nested
 from statreg.analysis.same_data import check_same_weights, common_frames
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import after_blank
 from statreg.analysis.traits import is_smoother, model_lines
-from statreg.errors import StatregError, check_choice
+from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.capability import not_applicable
+from statreg.frame.columns import columns_in
 from statreg.numerics.distributions import f_p
 
 _STEP = 0.02
@@ -36,15 +38,25 @@ def smoother_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTabl
     largest = int(first.argmin())
     df, gain = after_blank(-np.diff(first)) + 0.0, after_blank(-np.diff(squares))
     columns = {"Res.Df": first, "RSS": squares, "Df": df, "Sum of Sq": gain}
+    notes = []
     if test != "none":
         usable = np.where(np.abs(df) > 1e-6, df, np.nan)
+        for place in range(1, len(fits)):
+            small, large = sorted((place - 1, place), key=lambda one: -first[one])
+            if lacking := _predictors(fits[small]) - _predictors(fits[large]):
+                usable[place] = np.nan
+                notes.append(
+                    not_nested(small + 1, large + 1, f"which lacks {listing(sorted(lacking))}")
+                )
+        notes.append(_NOTE)
         statistics = np.maximum(gain / usable, 0) * first[largest] / squares[largest]
         numerator = usable**2 / np.abs(after_blank(np.diff(second)))
         denominator = first[largest] ** 2 / second[largest]
         columns |= {"F": statistics, "Pr(>F)": f_p(statistics, numerator, denominator)}
     labels = list(range(1, len(fits) + 1))
-    heading, notes = model_lines(fits, labels), [_NOTE] * (test != "none")
-    return TermTable.of("Analysis of Variance Table", heading, labels, columns, notes)
+    return TermTable.of(
+        "Analysis of Variance Table", model_lines(fits, labels), labels, columns, notes
+    )
 
 
 def _residual_moments(fit: Any) -> tuple[float, float, float]:
@@ -57,3 +69,8 @@ def _residual_moments(fit: Any) -> tuple[float, float, float]:
         lower, upper = (fit.update(lam=fit.lam * math.exp(way * _STEP)).edf for way in (-1, 1))
         df = max(df + (upper - lower) / (2 * _STEP), 0.0)
     return df, df, fit.deviance()
+
+
+def _predictors(fit: Any) -> set[str]:
+    terms = fit.request.terms
+    return set(columns_in([*terms.variables, *terms.offsets], fit.request))

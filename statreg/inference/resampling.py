@@ -14,7 +14,7 @@ _CACHED_NUMBERS = 32_768
 
 
 def check_count(name: str, value: Any, least: int) -> None:
-    """Raise unless a seed or a number of resamples is a whole number from `least` up."""
+    """Raise unless an option is a whole number from `least` up."""
     if not isinstance(value, numbers.Integral) or int(value) < least:
         raise StatregError(f"{name}= must be a whole number from {least} up, not {value!r:.60}.")
 

@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from statreg.errors import StatregError
+from statreg.inference.resampling import check_count
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.condense import Points
 from statreg.numerics.local_fit import MEAN
@@ -177,6 +178,7 @@ def name_rows(
     ax: Any, x: Array, y: Array, size: Array, name: Callable[[int], str], count: int
 ) -> None:
     """Write the labels of the `count` rows of largest `size` beside their points."""
+    check_count("labels", count, 0)
     size = np.where(np.isfinite(x + y + size), size, -1.0)
     count = min(count, len(size))
     if count < 1:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from statreg.errors import StatregError, listing, suggestion
 
 
@@ -14,7 +16,7 @@ def choose(given: Any, names: Sequence[str], default: Sequence[int] | None = Non
             raise StatregError("The model has no term that this plot can show.")
         return places
     known = [_bare(name) for name in names]
-    wanted = [given] if isinstance(given, str) else list(given)
+    wanted = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     for name in wanted or [""]:
         if _bare(name) not in known:
             raise StatregError(

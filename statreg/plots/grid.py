@@ -78,7 +78,7 @@ class Predictors:
     """The columns that a fit's mean reads."""
 
     def __init__(self, fit: Any, at: Mapping[str, Any] | None = None) -> None:
-        self.fit, self.frame, self.at = fit, fit.rows.in_memory(), dict(at or {})
+        self.fit, self.frame = fit, fit.rows.in_memory()
         terms = fit.request.terms
         names = columns_in([*terms.variables, terms.mean, *terms.offsets], fit.request)
         self.columns = {
@@ -86,7 +86,10 @@ class Predictors:
         }
         if not self.columns:
             raise StatregError("The model has no predictor to draw against.")
-        choose(self.at or None, list(self.columns))
+        at = {} if at is None else at
+        if not isinstance(at, Mapping) or any(map(np.ndim, at.values())):
+            raise StatregError("at= is a dict with one value for each predictor to hold.")
+        self.at = {names[choose(given, names)[0]]: value for given, value in at.items()}
 
     def _is_discrete(self, name: str) -> bool:
         """Labels, an indicator, or a number that the formula turns into a factor's levels."""
