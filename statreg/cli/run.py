@@ -179,7 +179,7 @@ def _predictions(
         raise DataError(f"{given.predict}: {error}") from error
     found = pd.DataFrame(found)
     found.columns = [" ".join(name) if isinstance(name, tuple) else str(name) for name in found]
-    labelled = not isinstance(new.index, pd.RangeIndex)
+    labelled = new.index.name is not None or not new.index.equals(pd.RangeIndex(len(new)))
     if given.save is not None:
         found.columns = [unused_name(str(name), new) for name in found]
         both = pd.concat([new.reset_index(drop=True), found.reset_index(drop=True)], axis=1)
