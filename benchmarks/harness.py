@@ -7,6 +7,7 @@ import io
 import os
 import subprocess
 import tempfile
+import threading
 import time
 import tracemalloc
 import warnings
@@ -19,11 +20,13 @@ import numpy as np
 import pandas as pd
 
 Job = Callable[[pd.DataFrame], Any]
+_FOLDER = tempfile.TemporaryDirectory()
+_saved: dict[str, Any] = {}
 
 
 class Timing(NamedTuple):
     milliseconds: float
-    answer: np.ndarray[Any, Any]
+    answer: np.ndarray[Any, Any] | None  # None if it was stopped, having taken that long.
 
 
 @dataclass(frozen=True)
@@ -46,25 +49,22 @@ class R:
     job: str
     packages: tuple[str, ...] = ()
     answer: str = "result"  # Or an untimed expression in that value.
-    setup: str = ""  # Untimed too.
+    setup: str = ""  # Untimed too, and run once for all the peers that share it and the data.
+    limit: float | None = None  # Seconds after which it is stopped, and has no answer.
 
     def time(self, data: pd.DataFrame) -> Timing | None:
         rscript = find_rscript(self.packages)
         if rscript is None:
             return None
-        with tempfile.TemporaryDirectory() as folder:
-            lines = [f"suppressMessages(library({package}))" for package in self.packages]
-            lines += [
-                *_export(data, Path(folder)),
-                self.setup,
-                f"job <- function() {{ {self.job} }}",
-            ]
-            lines += [f"answer <- function(result) {self.answer}", _R_TIMER]
-            Path(folder, "job.R").write_text("\n".join(lines), encoding="utf-8")
-            done = subprocess.run([rscript, "job.R"], cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(done.stderr)
-        numbers = np.array(done.stdout.splitlines()[-1].replace("NA", "nan").split(), dtype=float)
+        lines = [f"suppressMessages(library({package}))" for package in self.packages]
+        lines += [f'load("{_workspace(rscript, lines, data, self.setup)}")']
+        lines += [f"job <- function() {{ {self.job} }}"]
+        lines += [f"answer <- function(result) {self.answer}", _R_TIMER]
+        try:
+            last = _run_r(rscript, lines, self.limit)
+        except TimeoutError:
+            return Timing(1000 * (self.limit or 0), None)
+        numbers = np.array(last.replace("NA", "nan").split(), dtype=float)
         return Timing(numbers[0], numbers[1:])
 
 
@@ -86,8 +86,10 @@ class Workload:
 # Both timers warm up once, then repeat for half a second: at least three times, unless that takes
 # over two seconds. A first run of over five seconds is the only one.
 _R_TIMER = """
-sink(nullfile()); now <- function() as.numeric(Sys.time())
+now <- function() as.numeric(Sys.time())
+cat("began\\n"); flush(stdout()); sink(nullfile())
 began <- now(); result <- job(); times <- now() - began
+sink(); cat("ran\\n"); flush(stdout()); sink(nullfile())
 if (times < 5) { times <- c()
   while (sum(times) < if (length(times) < 3) 2 else 0.5) {
     began <- now(); job(); times <- c(times, now() - began) } }
@@ -129,6 +131,37 @@ def find_rscript(packages: tuple[str, ...]) -> str | None:
             if not subprocess.run([rscript, "-e", code], capture_output=True).returncode:
                 return rscript
     return None
+
+
+def _run_r(rscript: str, lines: list[str], limit: float | None = None) -> str:
+    """The last line that a script prints. The `limit` is on the time from "began" to "ran"."""
+    script, errors = Path(_FOLDER.name, "job.R"), Path(_FOLDER.name, "errors.txt")
+    script.write_text("\n".join(lines), encoding="utf-8")
+    with errors.open("w") as log:
+        process = subprocess.Popen(
+            [rscript, script], cwd=_FOLDER.name, stdout=subprocess.PIPE, stderr=log, text=True
+        )
+    timer, last = threading.Timer(limit or threading.TIMEOUT_MAX, process.kill), ""
+    with process:
+        for last in process.stdout:
+            if last == "began\n":
+                timer.start()
+            elif last == "ran\n":
+                timer.cancel()
+    stopped = timer.finished.is_set() and last == "began\n"
+    timer.cancel()
+    if process.returncode:
+        raise TimeoutError if stopped else RuntimeError(errors.read_text())
+    return last
+
+
+def _workspace(rscript: str, libraries: list[str], data: pd.DataFrame, setup: str) -> str:
+    """A file with the data as `d`, and whatever the setup makes. The last one is kept."""
+    if _saved.get("data") is not data or _saved.get("key") != (rscript, setup):
+        saving = 'save.image("saved.RData", compress = FALSE)'
+        _run_r(rscript, [*libraries, *_export(data, Path(_FOLDER.name)), setup, saving])
+        _saved.update(data=data, key=(rscript, setup))
+    return "saved.RData"
 
 
 def _export(data: pd.DataFrame, folder: Path) -> list[str]:

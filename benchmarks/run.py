@@ -25,7 +25,7 @@ def row(workload: Workload, alone: bool) -> list[str]:
     data = workload.data()
     ours = time_job(workload.job, data, workload.answer)
     memory = f"{peak_megabytes(workload.job, data):.1f}" if workload.traced else ""
-    times, notes = {}, []
+    times, notes, stopped = {}, [], set()
     for name, peer in () if alone else workload.peers.items():
         theirs = peer.time(data)
         if theirs is None:
@@ -33,12 +33,15 @@ def row(workload: Workload, alone: bool) -> list[str]:
             continue
         times[name] = theirs.milliseconds
         scale = np.nanmax(np.abs(ours.answer))
-        if theirs.answer.shape != ours.answer.shape:
+        if theirs.answer is None:
+            stopped.add(name)
+        elif theirs.answer.shape != ours.answer.shape:
             notes.append(f"{name} DISAGREES")
         elif not (gap := np.abs(theirs.answer - ours.answer).max() / scale) <= workload.tolerance:
             notes.append(f"{name} DISAGREES by {gap:.0e}")
     ratio = min(times.values(), default=np.nan) / ours.milliseconds
-    peers = [f"{name} {milliseconds(times[name])}" for name in sorted(times, key=times.__getitem__)]
+    ranked = sorted(times, key=times.__getitem__)
+    peers = [f"{name} {'over ' * (name in stopped)}{milliseconds(times[name])}" for name in ranked]
     missed = bool(workload.goal is not None and ratio < workload.goal)
     return [
         workload.name,
@@ -46,7 +49,7 @@ def row(workload: Workload, alone: bool) -> list[str]:
         milliseconds(ours.milliseconds),
         memory,
         ", ".join(peers + notes),
-        f"{ratio:.1f}×" if times else "",
+        f"{'over ' * (ranked[0] in stopped)}{ratio:.1f}×" if times else "",
         f"{workload.goal:g}×{' missed' * missed}" if workload.goal else "",
     ]
 

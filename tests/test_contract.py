@@ -34,7 +34,8 @@ def fit_of(model):
 
 
 def arguments(verb, fit):
-    names = getattr(getattr(fit, "estimates", None), "names", ("a", "b"))
+    named = fit if verb in ("delta_method", "linear_hypothesis") else None
+    names = getattr(getattr(named, "estimates", None), "names", ("a", "b"))
     first, second = (f"`{name}`" for name in names[-2:])
     return {
         "add1": (["~ . + times"], {}),

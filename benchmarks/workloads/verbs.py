@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,61 +12,91 @@ from harness import R, Workload
 import statreg as sr
 from workloads.sizes import label, simulated
 
-ROWS = 20_000
-FORMULA = "y ~ x0 + x1 + x2 + x3 + x4 + g"
-MODELS: dict[str, tuple[str, Callable[..., Any], str, tuple[str, ...]]] = {
-    "lm": ("gaussian", functools.partial(sr.lm, FORMULA), f"lm({FORMULA}, d)", ()),
-    "glm": (
-        "binomial",
-        functools.partial(sr.glm, FORMULA, family="binomial"),
-        f"glm({FORMULA}, binomial, d)",
-        (),
-    ),
-    "lmer": (
-        "gaussian",
-        functools.partial(sr.lmer, f"{FORMULA} + (1 | h)"),
-        f"lmer({FORMULA} + (1 | h), d)",
-        ("lme4",),
-    ),
+# The rows, the numeric predictors and the levels of g. R's fits limit the last two.
+SHAPES = {
+    "classroom": (150, 3, 3),
+    "medium": (20_000, 5, 8),
+    "large": (300_000, 5, 8),
+    "wide": (2500, 500, 4),
+    "many levels": (12_000, 3, 2000),
 }
+LIMIT = 5
 
 
-@functools.cache
-def data_and_fit(model: str) -> tuple[pd.DataFrame, Any]:
-    data = simulated(MODELS[model][0], ROWS, 5, g=8, h=40)
-    data = data.assign(y=data.y + 10) if MODELS[model][0] == "gaussian" else data
-    return data, MODELS[model][1](data)
+class Model(NamedTuple):
+    """`formula` and `theirs` are templates, for the predictors and for the formula."""
+
+    response: str
+    formula: str
+    ours: Callable[..., Any]
+    theirs: str
+    packages: tuple[str, ...] = ()
+    shapes: tuple[str, ...] = ("classroom", "medium", "large")
 
 
-def verb(
-    name: str,
-    ours: Callable[[Any, pd.DataFrame], Any],
-    theirs: str,
-    package: str = "",
-    numbers: tuple[Callable[[Any], Any], str] = (np.asarray, "unlist(result)"),
-    model: str = "lm",
-    tolerance: float = 1e-6,
-) -> Workload:
-    def job(data: pd.DataFrame) -> Any:
-        return ours(copy.copy(data_and_fit(model)[1]), data)  # So no run inherits a cache.
-
-    _, _, fit, packages = MODELS[model]
-    peer = R(theirs, (*packages, *package.split()), numbers[1], f"m <- {fit}")
-    return Workload(
-        f"verb {name}, {model}",
-        label(ROWS, 5, g=8),
-        None,
-        lambda: data_and_fit(model)[0],
-        job,
-        {package or "R": peer},
-        tolerance,
-        numbers[0],
-    )
+MODELS = {
+    "lm": Model("gaussian", "y ~ {} + g", sr.lm, "lm({}, d)", shapes=tuple(SHAPES)),
+    "glm": Model("binomial", "y ~ {} + g", functools.partial(sr.glm, family="binomial"),
+                 "glm({}, binomial, d)"),
+    "lmer": Model("gaussian", "y ~ {} + g + (1 | h)", sr.lmer, "lmer({}, d)", ("lme4",)),
+    "multinom": Model("classes", "y ~ {} + g", sr.multinom,
+                      "multinom({}, d, trace = FALSE, reltol = 1e-12)", ("nnet",)),
+    "rq": Model("gaussian", "y ~ {} + g", functools.partial(sr.rq, tau=0.37),
+                'rq({}, 0.37, d, method = "fn")', ("quantreg",)),
+    "nls": Model("gaussian", "y ~ nl(a + b*exp(k*x0))", sr.nls,
+                 "nls(y ~ cbind(1, exp(k*x0)), d, list(k = 0.1), algorithm = 'plinear')"),
+    "smooth_spline": Model("gaussian", "y ~ x0", functools.partial(sr.smooth_spline, df=6),
+                           "smooth.spline(d$x0, d$y, df = 6)"),
+}  # fmt: skip
 
 
-def same(name: str, theirs: str = "", **more: Any) -> Workload:
+def formula_for(model: str, shape: str) -> str:
+    return MODELS[model].formula.format(" + ".join(f"x{at}" for at in range(SHAPES[shape][1])))
+
+
+@functools.lru_cache(maxsize=1)
+def data_and_fit(model: str, shape: str) -> tuple[pd.DataFrame, Any]:
+    rows, count, levels = SHAPES[shape]
+    data = simulated(MODELS[model].response, rows, count, g=levels, h=min(rows // 15, 40))
+    data = data.assign(y=data.y + 10) if MODELS[model].response == "gaussian" else data
+    if shape == "many levels":  # Left to chance, some levels would have one row or none.
+        data["g"] = pd.Categorical.from_codes(np.arange(rows) % levels, data.g.cat.categories)
+    data["fold"] = np.arange(rows) % 7
+    return data, MODELS[model].ours(formula_for(model, shape), data)
+
+
+class Verb(NamedTuple):
+    name: str
+    ours: Callable[[Any, pd.DataFrame], Any]
+    theirs: str
+    package: str = ""
+    numbers: tuple[Callable[[Any], Any], str] = (np.asarray, "unlist(result)")
+    model: str = "lm"
+    tolerance: float = 1e-6
+
+    def on(self, shape: str) -> Workload:
+        def job(data: pd.DataFrame) -> Any:
+            fresh = copy.copy(data_and_fit(self.model, shape)[1])  # So no run inherits a cache.
+            return self.ours(fresh, data)
+
+        model, (rows, count, levels) = MODELS[self.model], SHAPES[shape]
+        setup = f"m <- {model.theirs.format(formula_for(self.model, shape))}"
+        packages = (*model.packages, *self.package.split())
+        return Workload(
+            f"verb {self.name}, {self.model}, {shape}",
+            label(rows, count, g=levels),
+            None,
+            lambda: data_and_fit(self.model, shape)[0],
+            job,
+            {self.package or "R": R(self.theirs, packages, self.numbers[1], setup, LIMIT)},
+            self.tolerance,
+            self.numbers[0],
+        )
+
+
+def same(name: str, theirs: str = "", **more: Any) -> Verb:
     """A verb that takes only the fit."""
-    return verb(name, lambda fit, _: getattr(fit, name)(), theirs or f"{name}(m)", **more)
+    return Verb(name, lambda fit, _: getattr(fit, name)(), theirs or f"{name}(m)", **more)
 
 
 def column(name: str, theirs: str = "") -> tuple[Callable[[Any], Any], str]:
@@ -76,7 +106,7 @@ def column(name: str, theirs: str = "") -> tuple[Callable[[Any], Any], str]:
 MATRIX = (np.asarray, "t(result)")
 STATISTIC = (lambda test: test.statistic, "result$statistic")
 
-WORKLOADS = [
+VERBS = [
     same("hatvalues"),
     same("rstandard"),
     same("rstudent"),
@@ -98,33 +128,51 @@ WORKLOADS = [
     same("outlier_test", "outlierTest(m)", package="car",
          numbers=(lambda table: table.iloc[0, 0], "result$rstudent[1]")),
     same("boxcox", "powerTransform(m)", package="car", tolerance=1e-3,
-         numbers=(lambda found: found.interval[0] / 2 + found.interval[1] / 2, "result$lambda")),
-    verb("anova, type II", lambda fit, _: fit.anova(type=2), "Anova(m)", "car", column("Sum Sq")),
-    verb("add1", lambda fit, _: fit.add1("~ . + h + x0:g"), "add1(m, ~ . + h + x0:g)",
+         numbers=(lambda found: found.power, "result$lambda")),
+    Verb("anova, type II", lambda fit, _: fit.anova(type=2), "Anova(m)", "car", column("Sum Sq")),
+    Verb("add1", lambda fit, _: fit.add1("~ . + h + x0:g"), "add1(m, ~ . + h + x0:g)",
          numbers=column("RSS")),
-    verb("update", lambda fit, _: fit.update(". ~ . - x0").coef(), "coef(update(m, . ~ . - x0))"),
-    verb("predict", lambda fit, data: fit.predict(data, interval="prediction"),
+    Verb("update", lambda fit, _: fit.update(". ~ . - x0").coef(), "coef(update(m, . ~ . - x0))"),
+    Verb("predict", lambda fit, data: fit.predict(data, interval="prediction"),
          'predict(m, d, interval = "prediction")', numbers=MATRIX),
-    verb("model_matrix", lambda _, data: sr.model_matrix(FORMULA, data),
-         f"model.matrix({FORMULA}, d)", numbers=MATRIX),
-    verb("vcov, HC3", lambda fit, _: fit.vcov("HC3"), "vcovHC(m)", "sandwich"),
-    verb("vcov, clustered", lambda fit, _: fit.vcov("HC1", cluster="h"), "vcovCL(m, d$h)",
+    Verb("model_matrix", lambda fit, data: sr.model_matrix(fit.formula, data),
+         "model.matrix(formula(m), d)", numbers=MATRIX),
+    Verb("vcov, HC3", lambda fit, _: fit.vcov("HC3"), "vcovHC(m)", "sandwich"),
+    Verb("vcov, clustered", lambda fit, _: fit.vcov("HC1", cluster="h"), "vcovCL(m, d$h)",
          "sandwich"),
-    verb("linear_hypothesis", lambda fit, _: fit.linear_hypothesis("x0 = x1"),
+    Verb("linear_hypothesis", lambda fit, _: fit.linear_hypothesis("x0 = x1"),
          'linearHypothesis(m, "x0 = x1")', "car", (STATISTIC[0], "result$F[2]")),
-    verb("delta_method", lambda fit, _: fit.delta_method("x0/x1"), 'deltaMethod(m, "x0/x1")',
+    Verb("delta_method", lambda fit, _: fit.delta_method("x0/x1"), 'deltaMethod(m, "x0/x1")',
          "car", column("std_error", "SE")),
-    verb("emmeans", lambda fit, _: fit.emmeans("~ g").pairs(), "summary(pairs(emmeans(m, ~ g)))",
+    Verb("emmeans", lambda fit, _: fit.emmeans("~ g").pairs(), "summary(pairs(emmeans(m, ~ g)))",
          "emmeans", column("p_value", "p.value"), tolerance=1e-4),
-    # The folds differ, so the errors agree only to their sampling error.
-    verb("cross_validate", lambda fit, _: fit.cross_validate(10, 1).rmse**2,
-         "cv.glm(d, glm(formula(m), data = d), K = 10)$delta[1]", "boot", tolerance=0.01),
+    Verb("cross_validate", lambda fit, _: fit.cross_validate("fold").rmse**2,
+         "mean(unlist(lapply(split(d, d$fold), function(out) "
+         "(out$y - predict(lm(formula(m), d[d$fold != out$fold[1], ]), out))^2)))"),
     same("cooks_distance", "cooks.distance(m)", model="glm", tolerance=1e-3),
     same("anova", numbers=column("Deviance"), model="glm"),
     same("drop1", numbers=column("Deviance"), model="glm"),
     same("confint", package="MASS", numbers=MATRIX, model="glm", tolerance=1e-3),
-    verb("predict", lambda fit, data: fit.predict(data, type="link"), "predict(m, d)", model="glm"),
-    verb("predict", lambda fit, data: fit.predict(data), "predict(m, d)", model="lmer",
+    Verb("predict", lambda fit, data: fit.predict(data, type="link"), "predict(m, d)", model="glm"),
+    Verb("predict", lambda fit, data: fit.predict(data), "predict(m, d)", model="lmer",
          tolerance=1e-4),
-    verb("ranef", lambda fit, _: fit.ranef()["h"], "ranef(m)", model="lmer", tolerance=1e-4),
+    Verb("ranef", lambda fit, _: fit.ranef()["h"], "ranef(m)", model="lmer", tolerance=1e-4),
+    Verb("predict", lambda fit, data: fit.predict(data, type="probs"),
+         'predict(m, d, type = "probs")', numbers=MATRIX, model="multinom", tolerance=1e-3),
+    same("vcov", model="multinom", tolerance=1e-3),
+    Verb("predict", lambda fit, data: fit.predict(data), "predict(m, d)", model="rq",
+         tolerance=1e-4),
+    Verb("predict", lambda fit, data: fit.predict(data), "predict(m, d)", model="nls",
+         tolerance=1e-4),
+    Verb("predict", lambda fit, data: fit.predict(data), "predict(m, d$x0)$y",
+         model="smooth_spline", tolerance=1e-2),
 ]  # fmt: skip
+
+# In this order each fit is made once in each installation of R.
+WORKLOADS = [
+    verb.on(shape)
+    for name, model in MODELS.items()
+    for shape in model.shapes
+    for verb in sorted(VERBS, key=lambda verb: bool(verb.package))
+    if verb.model == name
+]
