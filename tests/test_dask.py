@@ -136,3 +136,9 @@ def test_a_worker_lost_mid_fit(cluster, data, tmp_path):
 def test_refusals(data, formula, options, message):
     with pytest.raises(sr.StatregError, match=message):
         sr.lm(formula, partitioned(data), **options)
+
+
+@pytest.mark.parametrize("response", ["I(y * 1e-200)", "ifelse(k == 11 & many == 7, 1e200, y)"])
+def test_a_response_whose_squares_are_out_of_range_is_refused(cluster, data, response):
+    with pytest.raises(sr.DataError, match="Change its units"):
+        sr.lm(f"{response} ~ x", partitioned(data))

@@ -151,3 +151,13 @@ def test_derivatives_are_sympys(text):
     ours = Program([first, primitive(parse(derivative(first, "a").text))], ["a", "x"])([0.3, 1.7])
     expected = [float(theirs.diff(a, order).subs({a: 0.3, x: 1.7})) for order in (1, 2)]
     close(ours, expected, 1e-12)
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(8, 2, -2), pd.Index([8, 6, 4]), ["8", "6", "4"]])
+def test_a_labelled_contrast_is_matched_to_the_levels(index):
+    cars = sr.dataset("mtcars")
+    matrix = pd.DataFrame({"is8": [1, 0, 0], "is6": [0, 1, 0]}, index=index)
+    fit = sr.lm("mpg ~ factor(cyl)", cars, contrasts={"factor(cyl)": matrix})
+    means = cars.groupby("cyl").mpg.mean()
+    expected = [means[4], means[8] - means[4], means[6] - means[4]]
+    assert fit.coef().tolist() == pytest.approx(expected, rel=1e-12)

@@ -65,13 +65,19 @@ def read_contrast(given: Any, base: Any = None) -> Contrast:
         table = pd.DataFrame()
     if table.empty or not np.isfinite(table.to_numpy()).all():
         raise FormulaError("A contrast is a name such as 'contr.sum', or a matrix of numbers.")
-    unnamed = isinstance(table.columns, pd.RangeIndex)
+    named = _has_labels(table.columns)
     return Contrast(
         "matrix",
         rows=tuple(map(tuple, table.to_numpy().tolist())),
-        suffixes=tuple(map(str, range(1, table.shape[1] + 1) if unnamed else table.columns)),
-        levels=() if isinstance(table.index, pd.RangeIndex) else tuple(map(label, table.index)),
+        suffixes=tuple(map(str, table.columns if named else range(1, table.shape[1] + 1))),
+        levels=tuple(map(label, table.index)) if _has_labels(table.index) else (),
     )
+
+
+def _has_labels(index: Any) -> bool:
+    """pandas stores any evenly spaced whole numbers as a range, and not only its default labels."""
+    counted = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return not counted or index.name is not None
 
 
 def dummies(levels: tuple[str, ...]) -> Coding:

@@ -34,6 +34,7 @@ class _Survey(NamedTuple):
     dropped: Dropped = Dropped()
     undefined: tuple[Undefined, ...] = ()
     sample: Any = None
+    y_size: float = 0.0
 
 
 def _survey(build: Builder, known: Memory, most: int, partition: pd.DataFrame) -> _Survey | None:
@@ -45,7 +46,8 @@ def _survey(build: Builder, known: Memory, most: int, partition: pd.DataFrame) -
     except StatregError as failure:
         return _Survey(memory.guesses, failure)
     sample = partition.take(frame.positions[scattered(frame.n, most)])
-    return _Survey(memory.guesses, None, frame.n, frame.dropped, frame.undefined, sample)
+    size = 0.0 if frame.y is None else np.abs(frame.y).max(initial=0)
+    return _Survey(memory.guesses, None, frame.n, frame.dropped, frame.undefined, sample, size)
 
 
 def _even_sample(surveys: Sequence[_Survey], empty: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +91,7 @@ def learn_partitions(
         functools.partial(build, memory),
         sample.reader,
         {variable: sample.levels(variable) for variable in sample.values},
+        np.array([one.y_size for one in surveys]),
         _Local(sample),
     )
 
@@ -117,6 +120,7 @@ class PartitionedRows(Rows):
     build: Callable[[Table], Frame]
     reader: Callable[[Any, bool, Any], Rows]
     known_levels: dict[Variable, tuple[str, ...] | None]
+    y_sizes: Array  # The largest response in each partition.
     local: _Local = field(default_factory=_Local)
     padded: bool = False
     weightless: bool = False

@@ -77,8 +77,8 @@ def model_rows(
             f"No rows are left to fit ({', '.join(reasons) or 'the data are empty'})."
             + (f" Every value of {listing(empty)} is missing." if empty and reasons else "")
         )
-    if response == "number" and isinstance(rows, Frame) and terms.response:
-        check_size(terms.response.text, rows.y)
+    if response == "number" and terms.response:
+        check_size(terms.response.text, rows.y if isinstance(rows, Frame) else rows.y_sizes)
     return rows.with_design(design_of(terms, rows, options.get("contrasts"), centred))
 
 
