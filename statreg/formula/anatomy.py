@@ -2,11 +2,10 @@
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from statreg.formula.derivatives import ONE, ZERO, build, derivative, tidied
+from statreg.formula.derivatives import build, derivative
 from statreg.formula.mean import MeanFunction
-from statreg.formula.tree import Call, Literal, Name, Node, fold, is_call, names_in, walk
+from statreg.formula.tree import Literal, Name, Node, is_call, names_in, walk
 
 WAVES = ("sin", "cos", "tan")
 MEETINGS = ("<", ">", "<=", ">=", "pmin", "pmax")
@@ -38,18 +37,6 @@ def factors(root: Node) -> Iterator[tuple[Node, int]]:
             yield node, power
 
 
-class Threshold(NamedTuple):
-    """A parameter that is set against data alone: a row changes sides where it equals `knots`.
-
-    `below` and `above` are the mean as it is for a row whose knot lies below or above it.
-    """
-
-    place: int
-    knots: Node
-    below: MeanFunction
-    above: MeanFunction
-
-
 class Anatomy:
     """What can be read off a mean function without data. `varying` inputs are not constants."""
 
@@ -64,7 +51,8 @@ class Anatomy:
             self.holds[node] = own.union(*(self.holds[arg] for arg in node.args))
             self.varies[node] = name in varying or any(self.varies[arg] for arg in node.args)
 
-    def _live(self, node: Node) -> bool:
+    def is_live(self, node: Node) -> bool:
+        """Whether a part changes both with the parameters and from row to row."""
         return bool(self.holds[node]) and self.varies[node]
 
     @functools.cached_property
@@ -75,13 +63,13 @@ class Anatomy:
         found += [base for base, power in powers if power.text.startswith("-")]
         parts = (part for node in found for part, _ in factors(node) if part in self.holds)
         bases = (part.args[0] if is_call(part, "^") else part for part in parts)
-        return tuple(dict.fromkeys(part for part in bases if self._live(part)))
+        return tuple(dict.fromkeys(part for part in bases if self.is_live(part)))
 
     @functools.cached_property
     def angles(self) -> tuple[Node, ...]:
         """The arguments of the waves."""
         waves = (node.args[0] for node in self.nodes if is_call(node, *WAVES))
-        return tuple(dict.fromkeys(angle for angle in waves if self._live(angle)))
+        return tuple(dict.fromkeys(angle for angle in waves if self.is_live(angle)))
 
     @functools.cached_property
     def phases(self) -> dict[str, Node]:
@@ -133,53 +121,12 @@ class Anatomy:
     def gaps(self) -> dict[Node, Node]:
         """Each call with a kink or a jump, and what changes sign there."""
         found: dict[Node, Node] = {}
-        for node in filter(self._live, self.nodes):
+        for node in filter(self.is_live, self.nodes):
             if is_call(node, *MEETINGS):
                 found[node] = build("-", *node.args)
             elif is_call(node, "abs", "sign"):
                 found[node] = node.args[0]
         return found
-
-    @functools.cached_property
-    def thresholds(self) -> list[Threshold]:
-        found = (self._threshold(name) for name in self.function.parameters if self.gaps)
-        return [one for one in found if one is not None]
-
-    def _threshold(self, name: str) -> Threshold | None:
-        knots, rising = set(), {}
-        for node, gap in self.gaps.items():
-            if name in self.holds[node]:
-                slope = derivative(gap, name)
-                if self.holds[node] != {name} or not isinstance(slope, Literal) or slope == ZERO:
-                    return None
-                rest = tidied(gap, lambda part: ZERO if part == Name(name) else None)
-                knots.add(build("-", build("/", rest, slope)))
-                rising[node] = float(slope.value) > 0
-        if len(knots) != 1:
-            return None
-
-        def side(below: bool) -> MeanFunction:
-            def decide(node: Node, args: list[Node]) -> Node:
-                if not isinstance(node, Call):
-                    return node
-                if node in rising:
-                    return _decided(node.function, args, rising[node] == below)
-                return node.with_args(args)
-
-            decided = fold(self.function.expression, decide)
-            return self.function.of(tidied(decided, lambda _: None))
-
-        return Threshold(self.function.parameters.index(name), knots.pop(), side(True), side(False))
-
-
-def _decided(function: str, args: list[Node], positive: bool) -> Node:
-    """What a call with a break comes to when the sign of its gap is known."""
-    if function in ("pmin", "pmax"):
-        return args[positive == (function == "pmin")]
-    if function in ("abs", "sign"):
-        size = args[0] if function == "abs" else ONE
-        return size if positive else build("-", size)
-    return ONE if positive == function.startswith(">") else ZERO
 
 
 @functools.lru_cache(maxsize=64)

@@ -68,6 +68,16 @@ class Curve:
         """The number of coefficients of each parameter."""
         return [int((places < len(self.names)).sum()) for places in self._places]
 
+    @functools.cached_property
+    def owners(self) -> Array:
+        """For each coefficient, the place of its parameter."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def typical(self, coef: Array) -> dict[str, float]:
+        """Each parameter's median over its groups, for those that are not NaN throughout."""
+        parts = zip(self.function.parameters, np.split(coef, np.cumsum(self.sizes)), strict=False)
+        return {name: float(np.nanmedian(one)) for name, one in parts if not np.isnan(one).all()}
+
     def extended(self, coef: Array) -> Array:
         """The coefficients followed by the fixed values."""
         return np.append(coef[: len(self.names)], [*self.fixed.values()]) if self.fixed else coef

@@ -17,7 +17,6 @@ from statreg.fit.profiled import Profiled
 from statreg.fit.sections import notes_section
 from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
-from statreg.formula.tree import names_in
 from statreg.frame.curve import Curve, curve_variables
 from statreg.frame.design import Variable
 from statreg.frame.request import Request
@@ -27,10 +26,11 @@ from statreg.inference.influence import Linearisation, Tangent
 from statreg.inference.profile import Profile, Trace
 from statreg.models.base import Model
 from statreg.models.nls.display import Derivatives, Equation, TypesetReport
+from statreg.models.nls.group_profiles import profile_intervals
 from statreg.models.nls.notes import cautions, option_sections
 from statreg.models.nls.optimum import Optimum, find_optimum
-from statreg.models.nls.options import Setup
-from statreg.models.nls.profiles import profile_intervals, profile_of
+from statreg.models.nls.options import Setup, still_in_use
+from statreg.models.nls.profiles import profile_of
 from statreg.models.nls.solver import (
     Problem,
     factorise,
@@ -129,16 +129,9 @@ class NonlinearFit(LeastSquares, Profiled, Model):
     def inherited_options(self, terms: Terms) -> dict[str, Any]:
         options = super().inherited_options(terms)
         if terms.mean is not None and terms.mean != self.request.terms.mean:
-            old = {name.partition("[")[0] for name in [*self.names, *self.setup.fixed]}
-            gone, text = old - set(names_in(terms.mean)), terms.mean.text
+            old = [*self.names, *self.setup.fixed]
             for option in ("start", "bounds", "fixed", "units"):
-                if options[option] is not None:
-                    options[option] = {
-                        name: value
-                        for name, value in options[option].items()
-                        if name.partition("[")[0] not in gone
-                        if "[" not in name or f"{name.partition('[')[0]}[" in text
-                    }
+                options[option] = still_in_use(options[option], old, terms.mean)
         return options
 
     def mean(self, block: Block) -> Array:
@@ -216,11 +209,11 @@ class NonlinearFit(LeastSquares, Profiled, Model):
 
     @functools.cached_property
     def estimates(self) -> Estimates:
-        loose = self.optimum.outcome.run.loose
-        if not loose:
+        run = self.optimum.outcome.run
+        if not run.loose:
             return self.working
         root = self.working.root.copy()
-        root[list(loose)] = np.nan
+        root[[at for at in (*run.loose, *run.vague) if at < len(root)]] = np.nan
         return replace(self.working, root=root)
 
     @property

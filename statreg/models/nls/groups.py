@@ -7,7 +7,7 @@ from statreg.frame.codes import pattern_codes
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Rows
 from statreg.models.nls.proposals import Proposal
-from statreg.models.nls.swarm import Panel, Swarm
+from statreg.models.nls.swarm import Panel, Swarm, side_by_side
 from statreg.numerics.arrays import Array
 
 _ROWS_EACH = 120
@@ -22,16 +22,10 @@ class _Cells:
         block = rows.sample(max(_ROWS_EACH * max(curve.sizes), 20_000)).block()
         columns = np.array([np.broadcast_to(one, block.n) for one in curve.columns(block)])
         cell = pattern_codes(columns, block.n)
-        order, counts = np.argsort(cell, kind="stable"), np.bincount(cell)[:, None]
-        firsts, steps = (
-            np.cumsum(counts)[:, None] - counts,
-            np.arange(min(counts.max(), _ROWS_EACH)),
-        )
-        within = np.where(counts > len(steps), steps * counts // len(steps), steps % counts)
-        self.panel = Panel.of(curve, block, order[firsts + within], steps < counts)
-        self.columns = columns[:, order[firsts[:, 0]]]
-        self.curve, self.bounds, self.count = curve, bounds, len(counts)
-        self.turns = min(turns, max(float(counts.max()) / 2, 1))
+        places, used = side_by_side(cell, _ROWS_EACH)
+        self.panel, self.columns = Panel.of(curve, block, places, used), columns[:, places[:, 0]]
+        self.curve, self.bounds, self.count = curve, bounds, len(places)
+        self.turns = min(turns, max(float(np.bincount(cell).max()) / 2, 1))
         self.random = np.random.default_rng(0)
         parameters = curve.function.parameters
         self.shared = [place for place, name in enumerate(parameters) if name not in curve.levels]
@@ -90,7 +84,7 @@ class _Cells:
 
 def widest_bounds(curve: Curve, bounds: Array) -> Array:
     """For each parameter, bounds that take in those of all its groups."""
-    parts = np.split(bounds, np.cumsum(curve.sizes)[:-1])
+    parts = np.split(bounds, np.cumsum(curve.sizes))[:-1]
     return np.array([[one[:, 0].min(), one[:, 1].max()] for one in parts])
 
 

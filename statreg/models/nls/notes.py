@@ -69,10 +69,16 @@ def cautions(setup: Setup, optimum: Optimum) -> list[Line]:
                 f"At a bound: {listing(names[place] for place in ends)}. The standard "
                 "errors and tests ignore the bounds; confint() respects them."
             )
-    if run.loose:
+    if jumps := [names[place] for place in run.loose if place not in run.vague]:
         notes.append(
-            f"The curve jumps at {listing(names[place] for place in run.loose)}, which "
-            "the data place only between two rows. There is no standard error: use confint()."
+            f"The curve jumps at {listing(jumps)}, which the data place only between two rows. "
+            "There is no standard error: use confint()."
+        )
+    if run.vague:
+        notes.append(
+            f"Other values of {listing(names[at] for at in run.vague if at < len(names))} fit "
+            "just as well, since too few rows lie on one side of a break. There is no standard "
+            "error: use confint()."
         )
     if run.at_kink:
         notes.append(

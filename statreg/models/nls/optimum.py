@@ -10,14 +10,13 @@ import numpy as np
 from statreg.errors import DataError
 from statreg.frame.rows import Block
 from statreg.models.nls import diagnose
-from statreg.models.nls.breaks import settle
+from statreg.models.nls.breaks.settle import explore, settle
 from statreg.models.nls.groups import descend_each
 from statreg.models.nls.search import as_good, candidates
-from statreg.models.nls.solver import Problem, Run, is_wide, tangent_plane, tangled
+from statreg.models.nls.solver import Problem, Run, is_regular, is_wide, tangent_plane, tangled
 from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
-from statreg.numerics.triangle import Triangle
 
 _LONG_WAY = 25  # Iterations after which a start counts as far off.
 
@@ -50,15 +49,22 @@ class Optimum(NamedTuple):
 
 def _outcome(problem: Problem, start: Array, careful: bool = False) -> Outcome | None:
     run = settle(problem, start, careful)
-    if run is None:
-        return None
-    if not run.converged and problem.variance is None:  # It may owe its value to rounding.
-        run.local.value = (math.sqrt(run.value) + 3 * problem.rounding(run.coef)) ** 2
-    state = run.local.state
-    plane = tangent_plane(state, run.loose)
-    if isinstance(state, Triangle) and state.inverse is not None:
+    return None if run is None else _judged(problem, run)
+
+
+def _explored(problem: Problem, outcome: Outcome, given: dict[str, float]) -> Outcome:
+    """The best of all the cells of a curve with breaks, or this one if none is better."""
+    run = explore(problem, outcome.run, given)
+    return outcome if run is outcome.run else _judged(problem, run)
+
+
+def _judged(problem: Problem, run: Run) -> Outcome:
+    run = run if run.converged else problem.doubted(run)
+    plane = tangent_plane(run.local.state, run.loose)
+    if is_regular(run):
         return Outcome(run, plane, [])
-    return Outcome(run, plane, tangled(plane, run.loose, bool(problem.curve.function.functions)))
+    most = 1e8 if problem.curve.function.functions else 1e10  # Differences are less exact.
+    return Outcome(run, plane, tangled(plane, most, run.loose))
 
 
 def find_optimum(
@@ -95,11 +101,8 @@ def _least_squares(problem: Problem, start: Array, again: bool) -> Optimum:
         if direct is None and not again:
             raise diagnose.undefined_at(curve, rows, start, given=True)
         if direct is not None and direct.sound and (again or _was_near(problem, direct.run)):
-            return Optimum(direct, "start")
-    parts = zip(
-        curve.function.parameters, np.split(start, np.cumsum(curve.sizes)[:-1]), strict=True
-    )
-    given = {name: float(np.nanmedian(one)) for name, one in parts if not np.isnan(one).all()}
+            return Optimum(_explored(problem, direct, {}) if again else direct, "start")
+    given = curve.typical(start)
     if given and not complete:
         diagnose.check_partial_start(curve, rows, start, given)
     outcomes = _searched(problem, given, trusted=not complete)
@@ -113,6 +116,9 @@ def _least_squares(problem: Problem, start: Array, again: bool) -> Optimum:
         if direct is None:
             raise diagnose.undefined_at(curve, rows, np.where(np.isnan(start), 1.0, start), False)
         return Optimum(direct, "start")
+    if curve.function.has_breaks:
+        least = min([*outcomes, *filter(None, [direct])], key=lambda one: one.run.value)
+        outcomes = [_explored(problem, least, given), *outcomes]
     best = _choose(problem, outcomes)
     if direct is not None:
         if direct.sound and not (best.sound and _below(problem, best, direct)):
@@ -211,4 +217,5 @@ def _with_variance(problem: Problem, plain: Optimum, variance: Variance) -> Opti
     if not outcomes:
         raise diagnose.undefined_at(curve, rows, run.coef, given=False)
     best = min(outcomes, key=lambda one: (not one.sound, one.run.value - 1e-6 * (one is found[0])))
-    return Optimum(best, plain.origin, (), variance)
+    explored = _explored(joint, best, {})
+    return Optimum(explored if explored.sound else best, plain.origin, (), variance)

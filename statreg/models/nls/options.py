@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion
 from statreg.fit.options import range_ends
+from statreg.formula.tree import Node, names_in
 from statreg.formula.values import label
 from statreg.frame.curve import Curve
 from statreg.models.nls.variance import Variance
@@ -80,6 +81,19 @@ def by_coefficient(
         else:
             raise unknown_name(option, name, curve, held, columns)
     return found
+
+
+def still_in_use(given: Any, coefficients: Iterable[str], mean: Node) -> dict[str, Any] | None:
+    """An option by name, less what it says of old `coefficients` that a new mean lacks."""
+    if given is None:
+        return None
+    gone = {name.partition("[")[0] for name in coefficients} - set(names_in(mean))
+    return {
+        name: value
+        for name, value in given.items()
+        if name.partition("[")[0] not in gone
+        if "[" not in name or f"{name.partition('[')[0]}[" in mean.text
+    }
 
 
 def start_vector(values: dict[str, Any], curve: Curve, bounds: Array | None) -> Array:

@@ -6,21 +6,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from statreg.formula.facets import Facets
 from statreg.formula.program import Program
-from statreg.frame.codes import members_by_code
-from statreg.frame.curve import Curve
-from statreg.frame.rows import Block, Rows
+from statreg.frame.rows import Block
 from statreg.inference.profile import Profile
-from statreg.models.nls.breaks import settle
-from statreg.models.nls.solver import Problem, Run, factorise, is_wide
+from statreg.models.nls.breaks.cell import Cells
+from statreg.models.nls.breaks.extent import Extent
+from statreg.models.nls.breaks.layout import facets_on
+from statreg.models.nls.breaks.settle import nearby, onward
+from statreg.models.nls.solver import Problem, Run
 from statreg.models.nls.swarm import anatomy_on
-from statreg.numerics.arrays import Array, covariance_root, norms
+from statreg.numerics.arrays import Array, norms
+from statreg.numerics.distributions import critical_value
 
-_MANY = 50  # With so many groups, one of them barely moves a parameter that they share.
+_EFFORT = 0.1  # Of the search among the cells, at each limit.
+_MOST_LEAPS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class _Hold:
+class Hold:
     """The least sum of squares with one coefficient held."""
 
     problem: Problem
@@ -40,20 +44,45 @@ class _Hold:
     def _own_sides(self) -> Array:
         return self._sides(self.best.coef)
 
-    def __call__(self, place: int, start: Array) -> tuple[float, Array] | None:
+    @functools.cached_property
+    def facets(self) -> Facets:
+        return facets_on(self.problem)
+
+    def run(self, place: int, start: Array, effort: float | None) -> Run | None:
+        """The fit from a start. With any `effort`, even 0, breaks may leap to other cells."""
         limits = self.problem.limits(len(start))
         limits[place] = start[place]
         held = self.problem.varied(bounds=limits)
         if held.curve.function.has_breaks:
-            run = settle(held, start)
+            cells = Cells(held, self.facets)
+            run = nearby(cells, cells.in_order(start, self.best.coef))
+            run = run if run is None or effort is None else onward(cells, run, effort)
         else:
             run = held.polish(start, 60, warm=False)
-        if run is None or not np.array_equal(self._sides(run.coef), self._own_sides):
-            return None
-        if held.variance is None:
-            return run.value, run.coef
+        return run if run and np.array_equal(self._sides(run.coef), self._own_sides) else None
+
+    def scaled(self, run: Run | None) -> tuple[float, Array] | None:
+        """A fit as a profile takes it."""
+        if run is None or self.problem.variance is None:
+            return run and (run.value, run.coef)
         # The ratio of sums of squares that would lower the likelihood as much.
-        return math.exp(min((run.value - self.best.value) / held.rows.n, 600)), run.coef
+        return math.exp(min((run.value - self.best.value) / self.problem.rows.n, 600)), run.coef
+
+    def __call__(self, place: int, start: Array) -> tuple[float, Array] | None:
+        return self.scaled(self.run(place, start, 0.0))
+
+
+@dataclass(eq=False)
+class _Nearby:
+    """A hold that follows one branch of fits, and remembers the last of them."""
+
+    hold: Hold
+    last: Array
+
+    def __call__(self, place: int, start: Array) -> tuple[float, Array] | None:
+        run = self.hold.run(place, start, None)
+        self.last = run.coef if run else self.last
+        return self.hold.scaled(run)
 
 
 def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: int) -> Profile:
@@ -63,58 +92,65 @@ def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: i
     elif least <= 1e-26 * problem.squares[0] and df:
         dispersion = 0.0
     bounds = None if problem.bounds is None else problem.limits(len(run.coef))
-    return Profile(_Hold(problem, run), run.coef, root, least, dispersion, df, bounds, curved=True)
+    hold = Hold(problem.varied(ordered=True), run)
+    return Profile(hold, run.coef, root, least, dispersion, df, bounds, curved=True)
 
 
-def profile_intervals(whole: Profile, count: int, level: float) -> Array:
-    """The limits of the first `count` coefficients. Many groups are profiled one at a time."""
-    hold = whole.hold
-    assert isinstance(hold, _Hold)
-    curve, limits = hold.problem.curve, np.full((count, 2), np.nan)
-    shared = [place for place, size in enumerate(curve.sizes) if size == 1]
-    groups = set(curve.function.groups.values())
-    apart = is_wide(curve) and len(groups) == 1 and not curve.fixed and not hold.best.loose
-    rest = list(range(count))
-    if apart and hold.problem.variance is None and (not shared or max(curve.sizes) >= _MANY):
-        frame, own = hold.problem.rows.in_memory(), np.flatnonzero(np.array(curve.sizes) > 1)
-        columns = np.array([np.broadcast_to(one, frame.n) for one in curve.columns(frame.block())])
-        codes = columns[own[0]] - columns[own[0]].min()
-        for members in members_by_code(codes):
-            places = columns[:, members[0]]
-            part = _of_group(whole, hold, frame.take(members), places, shared)
-            limits[places[own]] = part.intervals(level, own.tolist())[own]
-        rest = columns[shared, 0].tolist()
-    limits[rest] = whole.intervals(level, rest)[rest]
-    return limits
+class Limits:
+    """The confidence limits of one profile."""
 
+    def __init__(self, profile: Profile, level: float) -> None:
+        assert isinstance(profile.hold, Hold)
+        self.profile, self.hold, self.level = profile, profile.hold, level
 
-def _of_group(whole: Profile, hold: _Hold, rows: Rows, places: Array, shared: list[int]) -> Profile:
-    """One group's profile. The others enter by their tangent plane in the `shared` parameters."""
-    curve = Curve(hold.problem.curve.function.pooled, {})
-    coef, root = whole.coef[places], whole.root[places]
-    bounds = None if whole.bounds is None else whole.bounds[places]
-    problem = Problem(curve, rows, bounds)
-    if shared and whole.dispersion > 0:
-        r = factorise(rows, functools.partial(problem.piece, coef), False)[0].r
-        own = (r.T @ r)[shared]
-        sizes = norms(root, axis=1)
-        scaled = root / sizes[:, None]
-        total = whole.dispersion * np.linalg.inv(scaled @ scaled.T) / np.outer(sizes, sizes)
-        rest = covariance_root(total[np.ix_(shared, shared)] - own[:, shared]).T
-        plane = np.zeros((len(shared), len(coef) + 1))
-        plane[:, shared], plane[:, -1] = rest, np.linalg.lstsq(rest.T, -own[:, -1], rcond=0)[0]
-        problem.others = functools.partial(_moved, plane, coef)
-    local = problem.local(coef)
-    assert local is not None
-    return replace(
-        whole,
-        hold=_Hold(problem, hold.best._replace(coef=coef)),
-        coef=coef,
-        root=root,
-        minimum=local.value,
-        bounds=bounds,
-    )
+    @property
+    def _rise(self) -> float:
+        return float(critical_value(self.level, self.profile.df)) ** 2 * self.profile.dispersion
 
+    @functools.cached_property
+    def _extent(self) -> Extent:
+        profile, (problem, best) = self.profile, (self.hold.problem, self.hold.best)
+        if problem.variance is None:
+            ceiling = profile.minimum + self._rise
+        else:
+            ceiling = best.value + problem.rows.n * math.log1p(self._rise)
+        ceiling = max(ceiling, best.value + 1e-13 * abs(problem.squares[1]))
+        return Extent(Cells(problem, self.hold.facets), best, ceiling)
 
-def _moved(plane: Array, origin: Array, coef: Array) -> Array:
-    return np.column_stack([plane[:, :-1], plane[:, -1] - plane[:, :-1] @ (coef - origin)])
+    def find(self, place: int, side: int) -> tuple[float, Array]:
+        """The lower (`side` -1) or upper (+1) limit of a coefficient, and the fit there."""
+        hold, profile = self.hold, self.profile
+        curve, best = hold.problem.curve, hold.best
+        jump = place in best.loose and place not in best.vague
+        if jump and curve.owners[place] in hold.facets.movers and profile.dispersion >= 0:
+            return self._extent.limit(place, side)
+        if not curve.function.has_breaks:
+            return self._walk(profile, place, side)
+        # Far from its rows a break does nothing more, and there is only rounding to follow.
+        size = max(float(norms(profile.root[place], axis=0)), abs(profile.coef[place]) / 10)
+        bounds, far = hold.problem.limits(len(best.coef)), profile.coef[place] + side * 2e3 * size
+        if size > 0 and side * far < side * bounds[place, int(side > 0)]:
+            bounds[place, int(side > 0)] = far
+        for _ in range(_MOST_LEAPS):
+            limit, coef = self._walk(replace(profile, bounds=bounds), place, side)
+            if size > 0 and abs(limit - far) < 1e-6 * size:
+                return float(hold.problem.limits(len(coef))[place, int(side > 0)]), coef
+            # In another cell the fit may still be good enough, and the walk goes on from there.
+            start = np.where(np.arange(len(coef)) == place, limit, coef)
+            other = hold.scaled(hold.run(place, start, _EFFORT)) if math.isfinite(limit) else None
+            if other is None or not other[0] < profile.minimum + self._rise * (1 - 1e-5):
+                break
+            if (
+                not other[0]
+                < (hold.scaled(hold.run(place, start, None)) or other)[0] - 1e-5 * self._rise
+            ):
+                break
+            profile = replace(profile, coef=other[1])
+        return limit, coef
+
+    def _walk(self, profile: Profile, place: int, side: int) -> tuple[float, Array]:
+        follow = _Nearby(self.hold, profile.coef)
+        return replace(profile, hold=follow).limit(place, side, self.level), follow.last
+
+    def interval(self, place: int) -> list[float]:
+        return [self.find(place, side)[0] for side in (-1, 1)]

@@ -1,6 +1,6 @@
 """The search for starting values: draw many candidates, improve the best, and vary the winners."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -63,16 +63,20 @@ def candidates(
     return [Candidate(np.clip(coef, *bounds.T), rss) for coef, rss in by_group]
 
 
-def identifiable(curve: Curve, rows: Rows) -> bool:
-    """Whether there are any values at which the data tell all the parameters apart."""
+def identifiable(curve: Curve, rows: Rows, ignored: Collection[str] = ()) -> bool:
+    """Whether at any values the data tell all but the `ignored` parameters apart."""
     parameters = curve.function.parameters
     search = _Search(curve, rows, np.tile([-np.inf, np.inf], (len(parameters), 1)), {})
     theta = search.draw({}, 200, slice(None))
-    slopes = search.panel.evaluate(curve.function.derivatives, theta, _pooled(theta))
+    pairs = zip(parameters, curve.function.derivatives, strict=True)
+    wanted = [slope for name, slope in pairs if name not in ignored]
+    if not wanted:
+        return True
+    slopes = search.panel.evaluate(wanted, theta, _pooled(theta))
     jacobians = np.nan_to_num(np.stack(slopes, axis=2), posinf=0, neginf=0)
     jacobians = np.nan_to_num(jacobians / np.abs(jacobians).max(axis=1, keepdims=True))
     singular = np.linalg.svd(jacobians, compute_uv=False)
-    return singular.shape[1] == len(parameters) and bool((singular[:, -1] > 1e-7).any())
+    return singular.shape[1] == len(wanted) and bool((singular[:, -1] > 1e-7).any())
 
 
 class _Search:
@@ -136,7 +140,6 @@ class _Search:
         if not theta.size:
             return
         self._keep(*self.swarm.descend(theta, _pooled(theta), 20))
-        self._scan()
         leaders = self._leaders(6)
         self._keep(*self.swarm.descend(leaders, _pooled(leaders), 100), replacing=leaders)
 
@@ -186,18 +189,6 @@ class _Search:
             smooth = better[~self.panel.has_pole(theta[:, better], _pooled(theta[:, better]))]
             chosen = np.union1d(chosen, smooth[: keep // 4])
         return theta[:, chosen]
-
-    def _scan(self) -> None:
-        """Try each breakpoint in every gap between the rows, from the best candidate."""
-        for place, knots, _, _ in self.anatomy.thresholds if len(self.rss) else ():
-            values = self.panel.evaluate([knots], self.theta[:, :1], np.zeros(1, dtype=int))[0]
-            edges = np.unique(np.clip(values[np.isfinite(values)], *self.bounds[place]))
-            edges = edges[np.unique(np.linspace(0, len(edges) - 1, 65).astype(int))]
-            if len(edges) > 1:
-                theta = np.repeat(self.theta[:, :1], len(edges) - 1, axis=1)
-                boxes = np.repeat(self.bounds[:, :, None], len(edges) - 1, axis=2)
-                theta[place], boxes[place] = (edges[:-1] + edges[1:]) / 2, (edges[:-1], edges[1:])
-                self._keep(*self.swarm.descend(theta, _pooled(theta), 12, boxes))
 
     def _keep(self, theta: Array, rss: Array, replacing: Array | None = None) -> None:
         """Add optima to those known, in order of merit."""

@@ -39,8 +39,8 @@ def mean_and_jacobian(curve: Curve, coef: Array, block: Block) -> tuple[Array, M
 class Run(NamedTuple):
     """Where a descent ended. `first` is the objective at its start.
 
-    `loose` coefficients place a jump, so that they are known only to lie between two rows.
-    `at_kink` says that the optimum is where the mean has no derivative.
+    `loose` coefficients place a break that can move without changing the fit, and those that are
+    `vague` must move with one. `at_kink` says that the optimum is where the mean has no derivative.
     """
 
     coef: Array
@@ -50,14 +50,21 @@ class Run(NamedTuple):
     first: float
     loose: tuple[int, ...] = ()
     at_kink: bool = False
+    vague: tuple[int, ...] = ()
 
     @property
     def value(self) -> float:
         return self.local.value
 
 
+def is_regular(run: Run) -> bool:
+    """Whether a run is known to have ended on an optimum with a well-conditioned Jacobian."""
+    state = run.local.state
+    return run.converged and isinstance(state, Triangle) and state.inverse is not None
+
+
 class Tie(NamedTuple):
-    """Weighted rows at which some expression is to be driven to zero."""
+    """Weighted rows at which some expression is to be driven to the value of their response."""
 
     curve: Curve
     block: Block
@@ -68,7 +75,8 @@ class Problem:
     """A sum of squares; with a `variance`, a deviance in the coefficients, deltas and log sigma.
 
     `bounds` has a row (lowest, highest) for each of those. `others` gives more rows of [Jacobian,
-    residual], which stand for data that are not among `rows`.
+    residual], which stand for data that are not among `rows`. If `ordered`, breaks may not change
+    places.
     """
 
     curve: Curve
@@ -77,6 +85,7 @@ class Problem:
     variance: Variance | None = None
     ties: tuple[Tie, ...] = ()
     others: Callable[[Array], Array] | None = None
+    ordered: bool = False
 
     def limits(self, count: int) -> Array:
         """A copy of the bounds, for `count` coefficients."""
@@ -113,6 +122,13 @@ class Problem:
 
         return math.sqrt(self.rows.reduce(squares))
 
+    def doubted(self, run: Run) -> Run:
+        """The run, with its value raised by as much as it may owe to rounding."""
+        if self.variance is not None:
+            return run
+        value = (math.sqrt(run.value) + 3 * self.rounding(run.coef)) ** 2
+        return run._replace(local=replace(run.local, value=value))
+
     def piece(self, coef: Array, block: Block) -> Piece:
         if self.variance is not None:
             return self.variance.piece(self.curve, coef, block)
@@ -131,11 +147,12 @@ class Problem:
             mean, slopes = tie.curve.value_and_scattered(coef[: len(tie.curve.names)], tie.block)
             slopes.width, weights = len(coef), tie.block.weights
             assert weights is not None
-            value += weighted_squares(mean, weights)
+            misses = tie.block.y - mean
+            value += weighted_squares(misses, weights)
             if wide:
-                tied = tied + slopes.gram(-mean, weights)
+                tied = tied + slopes.gram(misses, weights)
             else:
-                stacked = np.vstack([slopes.beside(-mean) * np.sqrt(weights)[:, None], tied.r])
+                stacked = np.vstack([slopes.beside(misses) * np.sqrt(weights)[:, None], tied.r])
                 tied = Triangle(upper_factor(stacked), None, value, False)
         if self.bounds is None and not wide and not self.ties:
             return Local.from_triangle(value, state)
@@ -293,11 +310,11 @@ def _sparse_triangle(gram: Any) -> Array:
     return np.asarray(r * sizes)
 
 
-def tangled(solution: Solution, loose: tuple[int, ...], numerical: bool) -> list[int]:
-    """The coefficients that the data cannot tell apart. `numerical` derivatives are less exact."""
+def tangled(solution: Solution, most: float, loose: tuple[int, ...] = ()) -> list[int]:
+    """The coefficients that are aliased, or whose standard errors are inflated `most` times."""
     if solution.rank < len(solution.coef):
         involved = np.flatnonzero(solution.null_space.any(axis=1)).tolist()
         return [place for place in involved if place not in loose]
     inflation = norms(solution.root, axis=1) * norms(solution.r, axis=0)
-    found: list[int] = (inflation > (1e8 if numerical else 1e10)).nonzero()[0].tolist()
+    found: list[int] = (inflation > most).nonzero()[0].tolist()
     return found

@@ -41,6 +41,9 @@ class Panel:
 
         return [chosen(one) for one in self.inputs], chosen(self.y), chosen(self.roots)
 
+    def only(self, cell: int) -> "Panel":
+        return Panel(self.anatomy, *self.at(np.array([cell])))
+
     def evaluate(self, outputs: Any, theta: Array, cells: Array) -> list[Array]:
         """Some expressions, each with a row for each candidate."""
         found = self.anatomy.function.program(*outputs)([*theta[:, :, None], *self.at(cells)[0]])
@@ -52,6 +55,14 @@ class Panel:
         for values in self.evaluate(self.anatomy.denominators, theta, cells):
             found |= (values < 0).any(axis=1) & (values > 0).any(axis=1)
         return found
+
+
+def side_by_side(cell: Array, most: int) -> tuple[Array, Array]:
+    """For each cell, the places of up to `most` of its rows, and which are not mere padding."""
+    order, counts = np.argsort(cell, kind="stable"), np.bincount(cell)[:, None]
+    firsts, steps = np.cumsum(counts)[:, None] - counts, np.arange(min(counts.max(), most))
+    within = np.where(counts > len(steps), steps * counts // len(steps), steps % counts)
+    return order[firsts + within], steps < counts
 
 
 def anatomy_on(curve: Curve, block: Block) -> Anatomy:
@@ -73,7 +84,7 @@ class Swarm:
     """
 
     def __init__(self, panel: Panel, bounds: Array, held: Collection[int] = ()) -> None:
-        self.panel, self.bounds = panel, bounds
+        self.panel, self.bounds, self.held = panel, bounds, held
         function = panel.anatomy.function
         free = [place for place in range(len(bounds)) if place not in held]
         self.linear = [place for place in free if function.parameters[place] in function.linear]
@@ -118,25 +129,19 @@ class Swarm:
         rss[~np.isfinite(rss + theta.sum(axis=0))] = np.inf
         return _Scored(theta, rss, work[-1], work[:-1].transpose(1, 0, 2))
 
-    def descend(
-        self, theta: Array, cells: Array, iterations: int, boxes: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Levenberg-Marquardt for each candidate; `boxes[:, :, c]` are its own bounds."""
-        if boxes is None:
-            boxes = np.broadcast_to(self.bounds[:, :, None], (*self.bounds.shape, len(cells)))
+    def descend(self, theta: Array, cells: Array, iterations: int) -> tuple[Array, Array]:
+        """Levenberg-Marquardt for each candidate."""
         parts = [
-            self._descend(theta[:, part], cells[part], iterations, boxes[self.nonlinear, :, part])
+            self._descend(theta[:, part], cells[part], iterations)
             for part in (slice(at, at + self._batch) for at in range(0, len(cells), self._batch))
         ]
         return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
-    def _descend(
-        self, theta: Array, cells: Array, iterations: int, boxes: Array
-    ) -> tuple[Array, Array]:
+    def _descend(self, theta: Array, cells: Array, iterations: int) -> tuple[Array, Array]:
         theta, rss, residuals, basis = self.project(theta, cells)
         best, least, all_cells = theta.copy(), rss.copy(), cells
-        low, high = boxes.transpose(1, 2, 0)
-        count, width = low.shape
+        low, high = self.bounds[self.nonlinear].T
+        count, width = len(cells), len(low)
         active, damping, scale = np.arange(count), np.full(count, 1e-2), np.zeros((count, width))
         # Scales move best by factors and locations by steps, so a failure changes the manner.
         by_factors, going = active % 2 == 0, np.isfinite(rss)
@@ -147,7 +152,6 @@ class Swarm:
                 theta, active, cells = theta[:, going], active[going], cells[going]
                 rss, residuals, basis = rss[going], residuals[going], basis[going]
                 damping, scale, by_factors = damping[going], scale[going], by_factors[going]
-                low, high = low[going], high[going]
             here = theta[self.nonlinear].T
             jacobian = self._jacobian(theta, cells, basis)
             gradient = (jacobian @ residuals[:, :, None])[:, :, 0]
@@ -186,7 +190,11 @@ class Swarm:
             np.multiply(slope, roots, out=jacobian[:, place])
         jacobian = _finite(jacobian)
         if self.linear:
-            jacobian -= jacobian @ basis.transpose(0, 2, 1) @ basis
+            shares = jacobian @ basis.transpose(0, 2, 1)
+            jacobian -= shares @ basis
+            # What is left of a column that they absorb whole is rounding, and leads nowhere.
+            left = np.einsum("cin,cin->ci", jacobian, jacobian)
+            jacobian[left < 1e-26 * np.einsum("cik,cik->ci", shares, shares)] = 0.0
         return jacobian
 
 

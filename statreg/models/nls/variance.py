@@ -20,11 +20,6 @@ _KINDS = ("power", "exp", "by")
 _ROOT_TWO = math.sqrt(2)
 
 
-def larger(left: Array, right: Array) -> Array:
-    """Merge the maxima of two blocks."""
-    return np.asarray(np.maximum(left, right))
-
-
 @dataclass(frozen=True, eq=False)
 class Variance:
     """log g = delta*(z - centre), where z is log|v| or v; or log g is one delta for each group.
@@ -95,6 +90,7 @@ class Variance:
                 )
             return np.array([z.max(initial=-np.inf), -z.min(initial=np.inf)])
 
+        larger: Any = np.maximum
         high, low = rows.reduce(summary, larger) * [1, -1]
         if not high > low:
             raise DataError(f"variance= needs {self.subject} to vary, but it is constant.")
