@@ -267,3 +267,20 @@ def test_durbin_watson_with_many_levels_has_the_moments_of_the_dense_form(formul
     values, found = np.linalg.eigvalsh(steps.T @ steps), fit.durbin_watson()
     spread = np.sqrt(2 * values.var() / (len(values) + 2))
     close(found.p_value, special.ndtr((found.statistic - values.mean()) / spread), 1e-7)
+
+
+def test_a_matrix_that_is_no_covariance_is_refused():
+    fit = sr.lm("mpg ~ wt + hp", sr.dataset("mtcars"))
+    robust = fit.vcov("HC3")
+    for wrong in (np.triu(robust), [[1, 5, 0], [5, 1, 0], [0, 0, 1]]):
+        with pytest.raises(sr.StatregError, match="no covariance matrix"):
+            fit.confint(vcov=wrong)
+    copied = robust.map(lambda one: float(f"{one:.4g}"))
+    close(fit.confint(vcov=copied), fit.confint(vcov="HC3"), 1e-3)
+
+
+def test_right_sides_are_matched_to_equations_by_label():
+    fit = sr.lm("mpg ~ wt + hp", sr.dataset("mtcars"))
+    matrix = pd.DataFrame([[0, 1, 0], [0, 0, 1]], ["a", "b"])
+    found = fit.linear_hypothesis(matrix, pd.Series({"b": 0, "a": -3}))
+    close(found.statistic, fit.linear_hypothesis("wt = -3, hp = 0").statistic)

@@ -172,3 +172,11 @@ def test_slips_in_options_are_heeded_or_named():
     ]:
         with pytest.raises(sr.StatregError, match=r"at=|labels=|cannot show 3"):
             fit.plot(kind, **options)
+
+
+def test_dfbetas_draws_the_coefficient_that_was_asked_for():
+    fit = sr.lm("mpg ~ wt + I(2 * wt) + hp + qsec", sr.dataset("mtcars"))
+    (ax,) = fit.plot("dfbetas", terms="hp").axes
+    heights = [segment[:, 1].sum() for segment in ax.collections[0].get_segments()]
+    assert ax.get_title() == "hp"
+    np.testing.assert_allclose(heights, fit.dfbetas()["hp"])

@@ -57,11 +57,10 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
         raise DataError("The coefficients' covariance is singular, so vif() is undefined.")
     inverse = invert_triangle(upper)
     sizes = np.bincount(owners)
+    # A term and all the others inflate each other alike, so the narrower of the two serves.
+    sides = ((owners == term) ^ (2 * size > len(owners)) for term, size in enumerate(sizes))
     logs = np.array(
-        [
-            _log_determinant(upper.T[owners == term]) + _log_determinant(inverse[owners == term])
-            for term in range(len(sizes))
-        ]
+        [_log_determinant(upper.T[one]) + _log_determinant(inverse[one]) for one in sides]
     )
     table = {"GVIF": np.exp(logs), "Df": sizes, "GVIF^(1/(2*Df))": np.exp(logs / (2 * sizes))}
     return pd.DataFrame(table, labels)

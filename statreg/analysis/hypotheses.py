@@ -154,6 +154,9 @@ def _equations(
 def _given_matrix(given: Any, rhs: Any, names: tuple[str, ...]) -> tuple[list[str], Array, Array]:
     if isinstance(given, Mapping | pd.Series):
         given = pd.DataFrame([dict(given)])
+    if isinstance(given, pd.DataFrame) and isinstance(rhs, pd.Series):
+        matched = rhs.index.is_unique and set(rhs.index) == set(given.index)
+        rhs = rhs[given.index] if matched else rhs
     if isinstance(given, pd.DataFrame) and given.columns.dtype.kind != "i":
         unknown = [name for name in given.columns if name not in names]
         if unknown:

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,13 +46,15 @@ class Influence(Wald):
         )
         return found
 
-    def _pull(self, scaled: bool) -> tuple[Array, list[str]]:
+    def _pull(self, scaled: bool, places: Sequence[int] | None = None) -> tuple[Array, list[str]]:
         kept = np.isfinite(self.estimates.values).nonzero()[0]
+        kept = kept if places is None else kept[list(places)]
         names = [self.estimates.names[place] for place in kept.tolist()]
         return coefficient_pull(self.linearisation, kept, scaled), names
 
-    def _changes(self, scaled: bool) -> pd.DataFrame:
-        model, (pull, names) = self.linearisation, self._pull(scaled)
+    def changes(self, scaled: bool, places: Sequence[int] | None = None) -> pd.DataFrame:
+        """DFBETA or DFBETAS of the finite coefficients, or of those at some `places` among them."""
+        model, (pull, names) = self.linearisation, self._pull(scaled, places)
         found: pd.DataFrame = self.rows.per_row(
             lambda block: Deletion(model, block).changes(pull, scaled), names
         )
@@ -91,12 +93,12 @@ class Influence(Wald):
     @public
     def dfbeta(self) -> pd.DataFrame:
         """Each coefficient less its value without the row."""
-        return self._changes(scaled=False)
+        return self.changes(scaled=False)
 
     @public
     def dfbetas(self) -> pd.DataFrame:
         """`dfbeta` in standard errors."""
-        return self._changes(scaled=True)
+        return self.changes(scaled=True)
 
     @public
     def influence_measures(self) -> pd.DataFrame:

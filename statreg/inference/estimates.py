@@ -151,7 +151,16 @@ class Estimates:
             matrix[self.aliased] = matrix[:, self.aliased] = 0.0
         if not np.isfinite(matrix).all() or (matrix.diagonal() < 0).any():
             raise StatregError("vcov= must be finite, with no negative variance.")
-        return replace(self, root=covariance_root(matrix))
+        root, errors = covariance_root(matrix), np.sqrt(matrix.diagonal())
+        # The allowance is for a matrix that was copied to a few digits.
+        if (np.abs(root @ root.T - matrix) > 1e-3 * np.outer(errors, errors)).any(
+            where=np.outer(errors > 0, errors > 0)
+        ):
+            raise StatregError(
+                "vcov= is no covariance matrix: it must be symmetric, and give no combination of "
+                "the coefficients a negative variance."
+            )
+        return replace(self, root=root)
 
 
 def bounds(estimates: Any, std_errors: Any, df: Any, level: float) -> Array:

@@ -1,6 +1,7 @@
 """Plots of residuals and of influence."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -182,8 +183,9 @@ def dffits(fit: Any, canvas: Canvas, labels: int = 3) -> None:
 
 
 def dfbetas(fit: Any, canvas: Canvas, terms: Any = None, labels: int = 3) -> None:
-    table = in_pandas(fit.dfbetas())
-    places = choose(terms, list(table.columns))
-    for place, ax in zip(places, canvas.several(len(places)), strict=True):
+    estimates = fit.estimates
+    places = choose(terms, list(itertools.compress(estimates.names, np.isfinite(estimates.values))))
+    panels, table = canvas.several(len(places)), in_pandas(fit.changes(True, places))
+    for place, ax in enumerate(panels):
         _by_row(ax, table.iloc[:, place], 2 / fit.rows.n**0.5, labels, "DFBETAS")
         describe(ax, table.columns[place], "Position of the row", "DFBETAS")
