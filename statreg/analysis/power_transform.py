@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from statreg.numerics.distributions import chi_squared_p
 from statreg.report.document import Column, Section, Table
 from statreg.report.report import Reported
 
+_LEAST_LEFT = 0.02
 _LARGEST_EXPONENT = 300.0
 _FAMILIAR = {-1: "reciprocal", 0: "log", 0.5: "square root", 1: "none"}
 
@@ -30,30 +31,44 @@ class PowerProfile:
     def __init__(self, fit: LeastSquares) -> None:
         frame = fit.rows.in_memory()
         block = frame.block()
-        self.x, self.root = block.matrix(), fit.solution.root
+        self.blocks = [(one.matrix(), one.rows) for one in frame.blocks()]
+        self.root = fit.solution.root
         self.weights = np.ones(frame.n) if block.weights is None else block.weights
         self.log_weights = float(np.log(self.weights).sum())
         # Powers are taken of y over its geometric mean, which keeps their digits in any units.
         self.log_scale = float(np.log(block.y).mean())
         self.logs = np.log(block.y) - self.log_scale
-        constant = self._residuals(np.ones(frame.n))
-        self.constant = None if np.abs(constant).max() < 1e-9 else constant
+        self.fits_constant = self._rss(np.ones_like) < 1e-18 * self.weights.sum()
 
-    def _residuals(self, z: Array) -> Array:
-        effects = self.x.transposed_times(z * self.weights) @ self.root
-        return z - self.x.times(self.root @ effects)
+    def _rss(self, transform: Callable[[Array], Array]) -> float:
+        """Of a function of the logs, in one pass; a close fit takes another, on its residuals."""
+        coef = np.zeros(len(self.root))
+        for again in (False, True):
+            squares, products = 0.0, np.zeros(len(coef))
+            for x, rows in self.blocks:
+                z = transform(self.logs[rows])
+                z = z - x.times(coef) if again else z
+                weighted = z * self.weights[rows]
+                squares += float(weighted @ z)
+                products += x.transposed_times(weighted)
+            effects = products @ self.root
+            rss, coef = squares - float(effects @ effects), self.root @ effects
+            if rss > _LEAST_LEFT * squares:
+                break
+        return max(rss, 0.0)
 
     def __call__(self, power: float) -> float:
-        residuals = self._residuals(np.expm1(power * self.logs) / power if power else self.logs)
-        if self.constant is not None:
-            residuals += self.constant * (self.log_scale * special.exprel(-power * self.log_scale))
-        rss, n = float(residuals @ (residuals * self.weights)), len(residuals)
+        shift = (
+            0 if self.fits_constant else self.log_scale * special.exprel(-power * self.log_scale)
+        )
+        rss = self._rss(lambda logs: (np.expm1(power * logs) / power if power else logs) + shift)
+        n = len(self.logs)
         return normal_loglik(rss, n, self.log_weights) - n * self.log_scale
 
     @functools.cached_property
     def unit(self) -> float:
         """The change of power that bends the response noticeably."""
-        shift = 0.0 if self.constant is None else abs(self.log_scale)
+        shift = 0.0 if self.fits_constant else abs(self.log_scale)
         return 1 / (float(np.abs(self.logs).max()) + shift)
 
     def maximum(self) -> float:

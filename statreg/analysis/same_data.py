@@ -9,6 +9,7 @@ import pandas as pd
 from statreg.errors import DataError, listing
 from statreg.formula.tree import quote_name
 from statreg.formula.values import missing
+from statreg.frame.codes import pattern_codes
 from statreg.frame.columns import columns_in
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
@@ -65,7 +66,7 @@ def _differing(fits: Sequence[Any], frames: Sequence[Frame]) -> Array:
     classes = [fit.kind == "multinom" for fit in fits]
     if all(classes) or (any(classes) and _binary(a) and _binary(b)):
         # Which class comes first does not matter, so number them as they appear.
-        a, b = pd.factorize(a)[0], pd.factorize(b)[0]
+        a, b = pattern_codes([a], len(a)), pattern_codes([b], len(b))
     unequal: Array = np.abs(a - b) > 1e-12 * np.abs(a)
     return unequal if unequal.ndim == 1 else np.asarray(unequal.any(axis=1))
 

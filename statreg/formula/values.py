@@ -23,6 +23,7 @@ Value = Any
 
 _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _COLLATION = {ord(mark): place for place, mark in enumerate(_PUNCTUATION)}
+FEW_VALUES = 1024  # Unless told so, pandas sizes a hash table for as many values as rows.
 _NUMBER = re.compile(
     r"\s*[-+\u2212]?([A-Z]{0,2}[$€£¥₹]\s?)?(\d([\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)([eE][-+]?\d+)?"
     r"\s*([%$€£]\s*)?"
@@ -130,7 +131,8 @@ def as_factor(value: Value) -> Factor:
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.intp), ("FALSE", "TRUE"))
     if not isinstance(value, Labelled | np.ndarray):
         raise DataError("a factor is made from a single column")
-    codes, found = pd.factorize(value.original if isinstance(value, Labelled) else value, sort=True)
+    held = value.original if isinstance(value, Labelled) else value
+    codes, found = pd.factorize(held, sort=True, size_hint=FEW_VALUES)
     return labelled_factor(codes, found.tolist())
 
 
