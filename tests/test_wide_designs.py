@@ -12,7 +12,7 @@ from scipy import optimize, sparse
 import statreg as sr
 from statreg.numerics import arrays
 from statreg.numerics.arrays import norms
-from statreg.numerics.bordered import Bordered, cholesky, inverse_factor
+from statreg.numerics.bordered import Bordered
 
 
 def panel(n=6000, firms=150, years=25):
@@ -198,9 +198,6 @@ def test_a_bordered_factor_and_its_inverse(start, after):
     factor = Bordered(start, sizes, border, within)
     assert_allclose(factor.r, expected, atol=1e-11)
     assert_allclose(factor.inverse(), np.linalg.inv(expected), atol=1e-10)
-    assert_allclose(cholesky(rows.T @ rows)[0], expected, atol=1e-10)
-    assert_allclose(inverse_factor(rows.T @ rows, expected), np.linalg.inv(expected), atol=1e-10)
-    assert cholesky(rows.T @ rows - 3 * np.eye(count + width))[1]
 
 
 def test_influence_is_flagged_when_some_coefficients_are_infinite():

@@ -5,12 +5,10 @@ columns. So it and its inverse cost the square of the levels to find, and not th
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, invert_triangle, upper_factor
+from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky, upper_factor
 
 _PANEL = 64
-_LEAST_RUN = 400  # Below this LAPACK is quicker, cube or not.
 
 
 class Bordered:
@@ -69,45 +67,8 @@ class Bordered:
 
 def cholesky(matrix: Array) -> tuple[Array, bool]:
     """The upper factor of a symmetric matrix, and whether it failed, not being positive."""
-    run = _diagonal_run(matrix)
-    if run is None:
-        r, failed = lapack.dpotrf(matrix)
-        return r, bool(failed)
-    factor = _around(matrix, run)
-    return (matrix, True) if factor is None else (factor.r, False)
-
-
-def inverse_factor(matrix: Array, r: Array) -> Array:
-    """The inverse of `r`, which is the matrix's factor, or stands for it if there is none."""
-    run = _diagonal_run(matrix)
-    factor = None if run is None else _around(matrix, run)
-    return invert_triangle(r) if factor is None else factor.inverse()
-
-
-def _around(matrix: Array, run: slice) -> Bordered | None:
-    squares, others = matrix.diagonal()[run], np.delete(np.arange(len(matrix)), run)
-    if not (squares > 0).all():
-        return None
-    sizes = np.sqrt(squares)
-    border = matrix[run, others] / sizes[:, None]
-    within, failed = lapack.dpotrf(matrix[np.ix_(others, others)] - border.T @ border)
-    return None if failed else Bordered(run.start, sizes, border, within)
-
-
-def _diagonal_run(matrix: Array) -> slice | None:
-    """Most of the columns, if they lie together and their block is diagonal."""
-    if len(matrix) < _LEAST_RUN:
-        return None
-    middle = len(matrix) // 2
-    # Some rows from the middle suggest where the run ends, and then all of it is checked.
-    touched = np.flatnonzero(matrix[middle - 64 : middle + 64].any(axis=0))
-    low = int(touched[touched < middle - 64].max(initial=-1)) + 1
-    high = int(touched[touched >= middle + 64].min(initial=len(matrix)))
-    if not len(matrix) > high - low > 0.8 * len(matrix):
-        return None
-    block = matrix[low:high, low:high]
-    diagonal = np.count_nonzero(block != 0) == np.count_nonzero(block.diagonal())
-    return slice(low, high) if diagonal else None
+    r = upper_cholesky(matrix)
+    return (matrix, True) if r is None else (r, False)
 
 
 def _positive(upper: Array) -> Array:

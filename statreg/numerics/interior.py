@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, norms, solve_upper, upper_factor
-from statreg.numerics.bordered import cholesky
+from statreg.numerics.arrays import Array, norms, upper_factor
+from statreg.numerics.arrow import Arrow
+from statreg.numerics.curvature import Factor, Information, factor_of, newton_step
 from statreg.numerics.simplex import dense
 
 _MOST_ITERATIONS = 60
@@ -36,8 +37,8 @@ def interior_residuals(x: Any, residuals: Array, halves: Array, tau: float) -> A
         if not gap > _GAP / len(residuals) * x.shape[1]:
             break
         weights = 1 / (parts / room).sum(axis=0)
-        r, failed = cholesky(_products(x, weights))
-        if failed:
+        r = factor_of(_products(x, weights))
+        if r is None:
             break
         # Mehrotra's method: a step towards no gap at all shows how far to aim, and how it bends.
         _, to_room, to_parts = _newton(x, r, weights, room, parts, -products)
@@ -55,9 +56,9 @@ def interior_residuals(x: Any, residuals: Array, halves: Array, tau: float) -> A
     return residuals * unit
 
 
-def _products(x: Any, weights: Array) -> Array:
+def _products(x: Any, weights: Array) -> Information:
     if not isinstance(x, np.ndarray):
-        return dense(x.T @ (x * weights[:, None]).tocsr()).T
+        return Arrow.of_sparse((x.T @ (x * weights[:, None]).tocsr()).T)
     total = np.zeros((x.shape[1],) * 2)
     for start in range(0, len(x), 2048):
         scaled = x[start : start + 2048] * np.sqrt(weights[start : start + 2048, None])
@@ -66,11 +67,11 @@ def _products(x: Any, weights: Array) -> Array:
 
 
 def _newton(
-    x: Any, r: Array, weights: Array, room: Array, parts: Array, aim: Array
+    x: Any, r: Factor, weights: Array, room: Array, parts: Array, aim: Array
 ) -> tuple[Array, Array, Array]:
     """The changes in the plane's heights, `room` and `parts` that change the products by `aim`."""
     wanted = aim[0] / room[0] - aim[1] / room[1]
-    moves = x @ solve_upper(r, solve_upper(r, (weights * wanted) @ x, transposed=True))
+    moves = x @ newton_step(r, (weights * wanted) @ x)
     to_room = np.outer([1, -1], weights * (wanted - moves))
     return moves, to_room, (aim - parts * to_room) / room
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statreg.numerics.arrays import Array, scattered, solve_upper, upper_cholesky
+from statreg.numerics.arrays import Array, scattered, upper_cholesky
+from statreg.numerics.curvature import newton_step
 from statreg.numerics.simplex import VACANT, Simplex, dense
 
 _RUN_NUMBERS = 200_000
@@ -175,7 +176,7 @@ def _smoothed(loss: Tilted, enough: int) -> Array:
         r = upper_cholesky(curvature)
         if r is None:
             break
-        step = solve_upper(r, solve_upper(r, gradient, transposed=True))
+        step = newton_step(r, gradient)
         # Slopes along the step are per band, so that no product squares the response's unit.
         moves, fall, length = x @ (step / band), gradient @ (step / band), 1.0
         for _ in range(20):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import EPSILON, Array, scattered, upper_cholesky
+from statreg.numerics.arrays import EPSILON, Array, scattered
+from statreg.numerics.curvature import Information, exceeds
 from statreg.numerics.least_squares import solve
 from statreg.numerics.triangle import upper_factor
 
@@ -30,23 +31,14 @@ class Separation(NamedTuple):
         return bool((self.strict.sum(axis=1) == self.strict.shape[1] - 1).all())
 
 
-def proves_overlap(information: Array, decrement: float, least_weight: float = 1.0) -> bool:
+def proves_overlap(information: Information, decrement: float, least_weight: float = 1.0) -> bool:
     """Whether a nearly converged logit fit shows that the classes overlap.
 
     The information is on columns made orthonormal under the weights. If the Newton step moves
     no linear predictor by as much as 1/2, the linearised probabilities stay positive and solve
     the score equations exactly, which rules out any separating direction (Stiemke's lemma).
     """
-    if not np.isfinite(information).all():
-        return False
     return exceeds(information, max(1e-10, 1e3 * decrement / least_weight))
-
-
-def exceeds(information: Array, least: float) -> bool:
-    """Whether every eigenvalue is above `least`, which a factorisation shows most cheaply."""
-    lowered = np.array(information, order="F")
-    np.fill_diagonal(lowered, information.diagonal() - least)
-    return bool(least < np.inf) and upper_cholesky(lowered) is not None
 
 
 def find_separation(

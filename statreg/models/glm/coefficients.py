@@ -14,11 +14,13 @@ from statreg.fit.profiled import Profiled
 from statreg.frame.design import INTERCEPT
 from statreg.inference.estimates import Estimates, estimates_of
 from statreg.inference.profile import Profile, Trace
-from statreg.models.glm.divergence import DivergingEstimates, free_directions
+from statreg.models.glm.divergence import DivergingEstimates
 from statreg.models.glm.intervals import Slice, finite_end
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.surface import Surface
 from statreg.numerics.arrays import Array, norms
+from statreg.numerics.curvature import factor_of, inverse_of
+from statreg.numerics.solutions import free_directions
 
 
 class Coefficients(Surface, Profiled):
@@ -74,7 +76,8 @@ class Coefficients(Surface, Profiled):
             root = root * np.nan
         mean = optimum.problem.mean
         if not (isinstance(mean, Coordinates) and mean.solution.null_space.shape[1]):
-            return Estimates(self.names, coef, root * math.sqrt(self.dispersion), df)
+            scaled = root if self.dispersion == 1 else root * math.sqrt(self.dispersion)
+            return Estimates(self.names, coef, scaled, df)
         solution = replace(mean.solution, coef=coef, root=root)
         return estimates_of(solution, self.names, self.dispersion, df)
 
@@ -137,17 +140,20 @@ class Coefficients(Surface, Profiled):
     def _slices(self, places: list[int]) -> Iterator[tuple[Slice, Profile]]:
         """For each place, the problem cut along that coefficient, and its profile."""
         optimum, penalised = self.optimum, self.model.method == "firth"
-        problem, rows = optimum.problem.changed(), self.reported(self.in_design(optimum.root))
+        problem, root, factor = optimum.problem.for_refits(), optimum.root, None
         minimum = problem.sums(optimum.point, False).value if problem.pull else optimum.value
         if penalised:
-            minimum += 2 * float(np.log(optimum.root.diagonal()).sum())
-        root = optimum.root
+            minimum += 2 * float(np.log(root.diagonal()).sum())
+        elif problem.coasts_from(optimum.point):
+            factor = factor_of(problem.sums(optimum.point, False).information)
+            root = root if factor is None else inverse_of(factor)
         if optimum.edge and isinstance(problem.mean, Coordinates) and problem.spread is None:
             # At an edge the information is unbounded, and no guide to how far the profile goes.
-            root, rows = problem.mean.root, self.reported(problem.mean.solution.root)
+            root = problem.mean.root
+        rows = self.reported(self.in_design(root))
         for place in places:
             value = float(self.estimates.coef[place])
-            cut = Slice.through(problem, optimum.point, root, value, rows[place], penalised)
+            cut = Slice(problem, optimum.point, root, value, rows[place], penalised, factor)
             yield cut, cut.profile(minimum, self.dispersion)
 
     def intervals(self, level: float, method: str | None, vcov: Any) -> Array:

@@ -10,9 +10,10 @@ from statreg.inference.estimates import Estimates
 from statreg.models.glm.predictor import Coordinates, Escape
 from statreg.models.glm.problem import Batch, Problem
 from statreg.numerics.arrays import Array
-from statreg.numerics.least_squares import Solution, solve
+from statreg.numerics.least_squares import solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.separation import find_separation
+from statreg.numerics.solutions import free_directions
 from statreg.numerics.triangle import Piece, triangle, upper_factor
 
 
@@ -43,16 +44,13 @@ def _open_sides(problem: Problem, y: Array) -> Array:
 
 
 def moves_along(x: Matrix, directions: Array) -> Array:
-    """X times the directions, with zero for what cancels up to rounding."""
+    """X times the directions, with zero for what cancels up to rounding.
+
+    This is stricter than `Matrix.clear_of`, since a move that is lost can hide a separation.
+    """
     moves = x.times(directions)
     sizes = x.absolute().times(np.abs(directions))
     return np.where(np.abs(moves) > 1e-8 * sizes, moves, 0.0)
-
-
-def free_directions(narrow: Solution, whole: Solution) -> Array:
-    """The directions that some of the rows leave free, beyond those that all the rows do."""
-    aliased = np.setdiff1d(np.arange(len(whole.coef)), narrow.kept)
-    return narrow.null_space[:, np.isin(aliased, whole.kept)]
 
 
 def find_escape(problem: Problem, point: Array) -> Escape | None:

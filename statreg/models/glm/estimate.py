@@ -22,15 +22,16 @@ from statreg.models.glm.newton import at_rest, first_step, minimise, near_edge, 
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch, Problem, Spread
 from statreg.models.glm.response import survey
+from statreg.models.glm.rivals import best_of_rivals
 from statreg.models.glm.tweedie import best_power
-from statreg.numerics.arrays import Array, invert_triangle, norms
-from statreg.numerics.bordered import inverse_factor
-from statreg.numerics.descent import Descent, Local
+from statreg.numerics.arrays import Array, norms
+from statreg.numerics.curvature import inverse_of, local_of, newton_step
+from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.triangle import Piece, triangle
 
 # Rousseeuw and Christmann's chance that a class is misrecorded.
-_HIDDEN_DELTA = 0.01
+HIDDEN_DELTA = 0.01
 
 
 class Specification(NamedTuple):
@@ -79,8 +80,8 @@ def estimate(model: Specification, rows: Rows) -> Optimum:
         rows, Bernoulli() if single else model.family, model.link, summed, model.curve
     )
     if model.method == "hidden":
-        share = min(max(summed.centre, _HIDDEN_DELTA), 1 - _HIDDEN_DELTA)
-        problem.pull = 1 / (1 + _HIDDEN_DELTA), share * _HIDDEN_DELTA / (1 + _HIDDEN_DELTA)
+        share = min(max(summed.centre, HIDDEN_DELTA), 1 - HIDDEN_DELTA)
+        problem.pull = 1 / (1 + HIDDEN_DELTA), share * HIDDEN_DELTA / (1 + HIDDEN_DELTA)
     found = _from_sample(model, problem)
     if found is not None:
         problem, run = found
@@ -92,11 +93,16 @@ def estimate(model: Specification, rows: Rows) -> Optimum:
         problem, run, spread = _fit_spread(model, problem, run)
     elif model.free and isinstance(model.family, Tweedie):
         problem, run = best_power(problem, run.point)
+    if model.method != "firth":
+        run = best_of_rivals(problem, run)
     return _conclude(model, problem, run, whole, spread)
 
 
 def _sample_size(problem: Problem) -> int:
-    return max(min(problem.n // 25, 200_000), 4000, 40 * len(problem.rows.design.names))
+    """A level has only its own rows to go by, so it needs more of them than a column does."""
+    design = problem.rows.design
+    levels = max(len(design.names) - design.stored_width, 0)
+    return max(min(problem.n // 25, 200_000), 4000, 40 * design.stored_width + 200 * levels)
 
 
 def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Descent] | None:
@@ -119,8 +125,7 @@ def _from_sample(model: Specification, problem: Problem) -> tuple[Problem, Desce
     if model.joint and not (problem.bounded or model.family.discrete):
         return problem, rough
     # The sample's information serves for the first step, which is then half the work.
-    root = invert_triangle(rough.local.r)
-    step = root @ (problem.score(rough.point) @ root) * (few.n / problem.n)
+    step = newton_step(rough.local.r, problem.slope(rough.point)[1]) * (few.n / problem.n)
     moved = rough.local.r @ step
     likely = 5 * len(step) * max(rough.local.value / few.n, problem.family.dispersion or 0.0)
     run = settle(problem, rough.point + step if moved @ moved < likely else rough.point, most=15)
@@ -243,20 +248,20 @@ def _conclude(
     point, local, theta_error, edge = run.point, run.local, math.nan, near_edge(problem, run)
     if isinstance(problem.family, NegativeBinomial) and problem.spread is not None:
         point, theta = point[:-1], float(np.exp(point[-1]))
-        theta_error = float(theta / np.sqrt(local.state.information[-1, -1]))
+        theta_error = float(theta / np.sqrt(local.state.information.diagonal()[-1]))
         problem = problem.changed(family=NegativeBinomial(theta), spread=None)
     sums, value, r = local.state, local.value - local.decrement, local.r
     # Under a canonical link the last step was taken with all that is needed.
     if edge or not (problem.canonical and problem.family.dispersion and model.method == "ml"):
         sums = (problem.changed(pull=None) if problem.pull else problem).sums(point, False)
         value = sums.value
-        final = Local.from_information(*sums[:3]) if len(point) else local
+        final = local_of(*sums[:3]) if len(point) else local
         if final is None:
             raise _no_convergence(model, problem, None)
         r = final.r
     problem.held = None
     value = value if problem.spread is not None else max(value, 0.0)
-    root = inverse_factor(sums.information, r)
+    root = inverse_of(r)
     return Optimum(
         problem, point, root, value, sums.pearson, run.iterations, whole, edge,
         spread, theta_error,

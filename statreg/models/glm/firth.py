@@ -6,8 +6,9 @@ import numpy as np
 
 from statreg.models.glm.newton import minimise
 from statreg.models.glm.problem import Batch, Problem
-from statreg.numerics.arrays import Array, invert_triangle
-from statreg.numerics.descent import Descent, Local
+from statreg.numerics.arrays import Array
+from statreg.numerics.curvature import inverse_of, local_of
+from statreg.numerics.descent import Descent
 from statreg.numerics.matrix import Matrix, RowNorms
 
 _MOST_ROUNDS = 2000
@@ -25,12 +26,12 @@ def firth(problem: Problem, start: Array, span: Array | None = None) -> Descent 
     history: list[tuple[Array, Array]] = []
     for rounds in range(_MOST_ROUNDS):
         value, score, information, _ = sums = problem.sums(point, False)
-        here = Local.from_information(value, score, information)
+        here = local_of(value, score, information)
         if here is None:
             return None
         here.value -= 2 * float(np.log(here.r.diagonal()).sum())
         here.state = sums
-        root = problem.mean.padded(invert_triangle(here.r))  # type: ignore[union-attr]
+        root = problem.mean.padded(inverse_of(here.r))  # type: ignore[union-attr]
         kernel = functools.partial(_adjusted, problem, point, RowNorms(root))
         run = minimise(problem, point, span, 1, kernel, tolerance=0.0)
         if run is None:

@@ -9,8 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from statreg.analysis.classifier import Classifier, column_terms
-from statreg.analysis.overlap import Overlap, diagnose
 from statreg.errors import FitError, StatregError, check_choice, public
 from statreg.families.counts import Bernoulli, NegativeBinomial
 from statreg.families.tweedie import Tweedie
@@ -21,18 +19,22 @@ from statreg.fit.sections import aliasing_notes
 from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
 from statreg.formula.tree import names_in
+from statreg.frame.design import INTERCEPT
 from statreg.frame.rows import Block, Rows
 from statreg.inference import robust
 from statreg.inference.estimates import Estimates, estimates_of
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.models.base import Model
 from statreg.models.glm import report
+from statreg.models.glm.classes import Classes
 from statreg.models.glm.coefficients import Coefficients
 from statreg.models.glm.estimate import Optimum, Specification, estimate
+from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch
-from statreg.models.glm.response import class_names, observed, takes_trials, trials_of
+from statreg.models.glm.response import observed, takes_trials, trials_of
 from statreg.models.glm.tweedie import best_dispersion
 from statreg.numerics.arrays import Array
+from statreg.numerics.curvature import Expansion
 from statreg.numerics.distributions import chi_squared_p, f_p
 from statreg.numerics.matrix import Matrix
 from statreg.report.document import Line, Section
@@ -40,7 +42,7 @@ from statreg.report.report import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
+class GeneralisedFit(Coefficients, Influence, Classes, Likelihood, Model):
     """The result of `glm`."""
 
     title = "Generalised linear model"
@@ -57,6 +59,26 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         if self.optimum.problem.spread is not None:
             return self.refit(rows)
         return self._fitted(self._held_model, rows)
+
+    def expansion(self, afresh: bool) -> Expansion | None:
+        """None unless every submodel is this problem with some coefficients held at zero."""
+        optimum, mean = self.optimum, self.optimum.problem.mean
+        problem = optimum.problem
+        plain = isinstance(mean, Coordinates) and not (mean.skips or mean.orthonormal)
+        if not (plain and self.model.method == "ml" and problem.escape is None):
+            return None
+        if afresh and self.model.free and problem.spread is None:
+            return None
+        problem = problem.for_refits()
+        if not problem.coasts_from(optimum.point):
+            return None
+        return Expansion(
+            optimum.point,
+            problem.sums(optimum.point, False).information,
+            problem.slope,
+            problem.floor,
+            lambda value: replace(self, optimum=replace(optimum, value=value)),
+        )
 
     @property
     def _held_model(self) -> Specification:
@@ -219,7 +241,7 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
             "nobs": self.nobs(),
         }
         if self.working_spread is not None:
-            if self.working_spread.names == ("(Intercept)",):
+            if self.working_spread.names == (INTERCEPT,):
                 found["dispersion"] = math.exp(self.working_spread.coef[0])
             return {"r_squared": self._pseudo_r_squared()} | found
         null = self.null_deviance
@@ -317,46 +339,6 @@ class GeneralisedFit(Coefficients, Influence, Classifier, Likelihood, Model):
         return replace(
             self.estimates, root=robust.sandwich_root(model, self.rows, kind or "HC0", clusters)
         )
-
-    @functools.cached_property
-    def class_names(self) -> tuple[str, ...]:
-        return class_names(self.request, self.rows)
-
-    def class_counts(self, block: Block) -> Array:
-        y, weights = observed(block)
-        if not self.family.admits(y).all():
-            row = block.row_name(int(self.family.admits(y).argmin()))
-            raise StatregError(f"{self.model.response} is outside 0 to 1 in row {row}.")
-        return np.asarray(np.array([1 - y, y]) * (1.0 if weights is None else weights))
-
-    def class_probabilities(self, block: Block) -> Array:
-        mu = self.band(block, None, 0.95, False)[:, 0]
-        return np.array([1 - mu, mu])
-
-    def check_classifies(self, verb: str) -> None:
-        if not takes_trials(self.family):
-            raise StatregError(
-                f"{verb}() is for a binomial glm or multinom, not the {self.family.name} family. "
-                "For this fit there are predict(), residuals() and confint()."
-            )
-        if verb == "odds_ratios" and (self.link.name != "logit" or self.model.curve is not None):
-            raise StatregError(
-                "Coefficients are log odds ratios only in a linear predictor under the logit "
-                "link. For this fit use coef() and confint()."
-            )
-        if verb == "separation" and self.model.curve is not None:
-            raise StatregError("separation() needs a linear predictor, not nl().")
-
-    @functools.cached_property
-    def overlap(self) -> Overlap:
-        problem, whole = self.optimum.problem, self.optimum.whole
-        if self.model.method == "ml" and problem.escape is None and not problem.bounded:
-            return Overlap()
-        assert whole is not None
-        frame, terms = self.rows.in_memory(), column_terms(self.rows.design)
-        x = frame.collect(lambda block: block.matrix().full()[:, whole.kept])
-        counts = frame.collect(lambda block: self.class_counts(block).T)
-        return diagnose(x, counts, self.class_names, [terms[place] for place in whole.kept])
 
     def aliasing_notes(self) -> list[Line]:
         whole = self.optimum.whole

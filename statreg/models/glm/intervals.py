@@ -1,5 +1,6 @@
 """Profile likelihoods of a glm's coefficients."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,49 +14,65 @@ from statreg.models.glm.newton import first_step, settle
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Problem
 from statreg.numerics.arrays import Array, norms
+from statreg.numerics.curvature import Factor, coast, newton_step
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
     """A problem in coordinates whose first is one coefficient as reported, whatever the centring.
 
-    The others are directions that leave it alone, each about one standard error long.
+    `row` is how that coefficient, now at `value`, changes along each column of `root`. With
+    `factor`, whose inverse `root` is, the refits need only gradients.
     """
 
     problem: Problem
     origin: Array
+    root: Array
     value: float
-    unit: float
-    along: Array
-    across: Array
+    row: Array
     penalised: bool = False
+    factor: Factor | None = None
 
-    @staticmethod
-    def through(
-        problem: Problem,
-        origin: Array,
-        root: Array,
-        value: float,
-        row: Array,
-        penalised: bool = False,
-    ) -> "Slice":
-        """`row` is how the coefficient, now at `value`, changes along each column of `root`."""
-        unit = float(norms(row, axis=0))
-        mirror = row / unit
-        along = root @ mirror / unit
+    @functools.cached_property
+    def unit(self) -> float:
+        return float(norms(self.row, axis=0))
+
+    @functools.cached_property
+    def along(self) -> Array:
+        """The way to raise the coefficient by one that costs least."""
+        return np.asarray(self.root @ (self.row / self.unit) / self.unit)
+
+    @functools.cached_property
+    def across(self) -> Array:
+        """The directions that leave the coefficient alone, each about one standard error long."""
+        mirror = self.row / self.unit
         mirror[0] += math.copysign(1.0, mirror[0])
-        across = (root - np.outer(root @ mirror, mirror / abs(mirror[0])))[:, 1:]
-        return Slice(problem, origin, value, unit, along, across, penalised)
+        reflected: Array = self.root - np.outer(self.root @ mirror, mirror / abs(mirror[0]))
+        return reflected[:, 1:]
 
     def point(self, coef: Array) -> Array:
         return np.asarray(self.origin + self.along * (coef[0] - self.value) + coef[1:])
 
+    @functools.cached_property
+    def _normal(self) -> Array:
+        """How the coefficient changes with each entry of a point."""
+        return np.asarray(self.row @ self.factor)
+
+    def _step_across(self, score: Array) -> Array:
+        """Projected twice, since the score is mostly along the normal, and would leak through."""
+        assert self.factor is not None
+        step = newton_step(self.factor, score - self._normal * self.along.dot(score))
+        return np.asarray(step - self.along * self._normal.dot(step))
+
     def hold(self, place: int, start: Array) -> tuple[float, Array] | None:
         """The vectors hold the coefficient, then the point's displacement `across`."""
-        run = (firth if self.penalised else settle)(self.problem, self.point(start), self.across)
+        problem, point, run = self.problem, self.point(start), None
+        if self.factor is not None:
+            run = coast(problem.slope, point, self._step_across, 1e-8, problem.floor)
+        run = run or (firth if self.penalised else settle)(problem, point, self.across)
         if run is None or not (run.converged or run.local.decrement < 1e-7 * (1 + run.local.value)):
             return None
-        return run.local.value, np.append(start[0], start[1:] + run.point - self.point(start))
+        return run.local.value, np.append(start[0], start[1:] + run.point - point)
 
     def profile(self, minimum: float, dispersion: float) -> Profile:
         coef = np.append(self.value, np.zeros(len(self.origin)))
@@ -82,7 +99,7 @@ def finite_end(
     assert isinstance(whole.mean, Coordinates)
     solution, root = whole.mean.solution, whole.mean.root
     value, row = (design.uncentre(one)[place] for one in (solution.coef, solution.root))
-    cut = Slice.through(whole, whole.mean.start, root, float(value), row)
+    cut = Slice(whole, whole.mean.start, root, float(value), row)
 
     def hold(_: int, start: Array) -> tuple[float, Array] | None:
         # The other coefficients diverge too, so their last values are no place to start from.

@@ -10,7 +10,7 @@ from statreg.frame.curve import Curve
 from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch, Kernel, Problem
 from statreg.numerics.arrays import Array, invert_triangle
-from statreg.numerics.bordered import cholesky
+from statreg.numerics.curvature import factor_of, local_of
 from statreg.numerics.descent import Damping, Descent, Local, descend, halving
 from statreg.numerics.least_squares import solve
 from statreg.numerics.matrix import Matrix, RowNorms
@@ -71,14 +71,15 @@ def minimise(
             sums = problem.sums(point, exact, kernel)
             value, score, information, _ = sums
             if span is not None:
-                score, information = score @ span, span.T @ information @ span
+                score, information = score @ span, span.T @ (information @ span)
             if not math.isfinite(value):
                 return None
             if not len(score):
-                return Local(value, information, score, score, 0.0, sums)
-            if not (exact and cholesky(information)[1]):
+                return Local(value, np.zeros((0, 0)), score, score, 0.0, sums)
+            r = factor_of(information) if exact else None
+            if r is not None:
                 break
-        local = Local.from_information(value, score, information)
+        local = local_of(value, score, information, r)
         if local is None or not math.isfinite(local.decrement):
             return None
         local.state = sums
@@ -89,7 +90,7 @@ def minimise(
         start if span is None else np.zeros(span.shape[1]),
         Damping() if curved else halving,
         tolerance=tolerance,
-        floor=1e-10 * problem.size if problem.spread is None else problem.survey.weight,
+        floor=problem.floor,
         most_iterations=5 * most if curved else most,
     )
     if run is None:

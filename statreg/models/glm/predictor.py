@@ -8,9 +8,7 @@ import numpy as np
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import CrossProducts, Matrix
-
-# Cross-products of columns with this much variance inflation still give ten digits.
-_MOST_INFLATION = 1e6
+from statreg.numerics.solutions import suits_cross_products
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +20,7 @@ class Coordinates:
 
     @staticmethod
     def of(solution: Solution, well_conditioned: bool) -> "Coordinates":
-        if well_conditioned:
-            return Coordinates(solution)
-        scaled = solution.root[solution.kept] * np.abs(solution.r).max(axis=0, initial=0)[:, None]
-        moderate = np.abs(solution.r.diagonal()).min(initial=1) > 1e-100 and (
-            np.abs(solution.r).max(initial=0) < 1e100
-        )
-        inflation = np.einsum("ij,ij->i", scaled, scaled).max(initial=0)
-        return Coordinates(solution, not (moderate and inflation < _MOST_INFLATION))
+        return Coordinates(solution, not (well_conditioned or suits_cross_products(solution)))
 
     @property
     def skips(self) -> bool:

@@ -13,17 +13,17 @@ from statreg.families.base import Family, Joint, SpreadFamily
 from statreg.families.links import Link
 from statreg.frame.curve import Curve
 from statreg.frame.design import Design
-from statreg.frame.rows import Block, Frame, Rows
+from statreg.frame.held import FOR_A_FIT, FOR_REFITS, hold, reduce_held
+from statreg.frame.rows import Block, Rows
 from statreg.models.glm.predictor import Coordinates, Escape, signed_products
 from statreg.models.glm.response import Survey, observed
 from statreg.numerics.arrays import Array
+from statreg.numerics.arrow import Arrow
+from statreg.numerics.curvature import LEAST_COASTING, Information, extended, keeping
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.triangle import add_each
 
 T = TypeVar("T")
-
-# Up to this many numbers, the model matrix is filled once rather than at every step.
-_MOST_HELD = 1_500_000
 
 
 class Batch(NamedTuple):
@@ -42,7 +42,7 @@ class Sums(NamedTuple):
 
     value: float
     score: Array
-    information: Array
+    information: Information
     pearson: float = math.nan
 
 
@@ -108,6 +108,11 @@ class Problem:
         return math.isfinite(self.size) and (self.size > 1e-290 or not self.survey.centre)
 
     @property
+    def floor(self) -> float:
+        """What is added to the objective in a test of convergence, for a perfect fit to pass."""
+        return 1e-10 * self.size if self.spread is None else self.survey.weight
+
+    @property
     def canonical(self) -> bool:
         return self.link.name == self.family.canonical and self.spread is None
 
@@ -139,12 +144,19 @@ class Problem:
     def reduce(
         self, function: Callable[[Batch], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
-        rows = self.rows
         if self.held is None:
-            if not isinstance(rows, Frame) or rows.n * (rows.design.dense_width + 3) > _MOST_HELD:
-                return rows.reduce(lambda block: function(self.batch(block)), merge)
-            self.held = [self.batch(block) for block in rows.blocks()]
-        return functools.reduce(merge, map(function, self.held))
+            self.held = self._holding(FOR_A_FIT)
+        return reduce_held(self.rows, self.batch, self.held, function, merge)
+
+    def for_refits(self) -> "Problem":
+        """A copy that will be solved many times over, and so keeps a far larger model matrix."""
+        return replace(self, held=self._holding(FOR_REFITS))
+
+    def _holding(self, most: int) -> list[Batch] | None:
+        design = self.rows.design
+        filled = isinstance(self.mean, Coordinates) and self.mean.orthonormal
+        width = len(design.names) if filled else design.stored_width
+        return hold(self.rows, self.batch, width, most)
 
     def predictors(self, point: Array, batch: Batch) -> tuple[Array, Matrix]:
         """Each row's predictor, and the Jacobian, for the mean's part of a point."""
@@ -176,6 +188,24 @@ class Problem:
             return bool(low < eta.min() and eta.max() < high)
 
         return self.reduce(within, min)
+
+    def concave_at(self, point: Array) -> bool:
+        """Whether no row's log-likelihood curves upwards, which could give it several maxima.
+
+        For a proportion it is the binomial quasi-likelihood that is judged.
+        """
+        own = self.split(point)[0]
+
+        def least(batch: Batch) -> float:
+            eta = self.predictors(own, batch)[0]
+            return float(self.family.derivatives(self.link, batch.y, eta, True)[2].min())
+
+        return self.link.name == self.family.canonical or not self.reduce(least, min) < -1e-100
+
+    def coasts_from(self, point: Array) -> bool:
+        """Whether refits can go by the curvature at this maximum, and gain by it."""
+        linear = isinstance(self.mean, Coordinates) and not self.bounded
+        return linear and len(point) >= LEAST_COASTING and self.concave_at(point)
 
     def confined(
         self, eta: Array, value: float, score: Array, information: Array
@@ -218,16 +248,21 @@ class Problem:
             return value, x.transposed_times(score), signed_products(x, information, exact), pearson
 
         value, score, products, pearson = self.reduce(of_batch, add_each)
-        return self._without_aliased(Sums(value, score, products.square(), pearson))
+        return self._without_aliased(Sums(value, score, Arrow.of(products), pearson))
 
-    def score(self, point: Array) -> Array:
-        """The score alone, at half the cost of `sums`, where no column is aliased."""
+    def slope(self, point: Array) -> tuple[float, Array]:
+        """The objective and the score alone, which on many columns cost far less than `sums`."""
 
-        def of_batch(batch: Batch) -> Array:
+        def of_batch(batch: Batch) -> tuple[Any, ...]:
+            if self.spread is not None:
+                return self._joint_terms(point, False, batch)[:2]
             eta, x = self.predictors(point, batch)
-            return x.transposed_times(self.deviance_kernel(False, batch, eta, x)[1])
+            value, score, _ = self.deviance_kernel(False, batch, eta, x)
+            return value, x.transposed_times(score)
 
-        return self.reduce(of_batch)
+        value, score = self.reduce(of_batch, add_each)
+        kept = self._kept(len(score))
+        return value, score if kept is None else score[kept]
 
     def joint(self, batch: Batch, mu: Array, log_spread: Any, exact: bool) -> Joint:
         """The family's terms for each row, under the row's weight."""
@@ -239,35 +274,31 @@ class Problem:
             return family.joint(batch.y, mu, log_spread - np.log(weights), exact)
         return Joint(*(one * weights for one in family.joint(batch.y, mu, log_spread, exact)))
 
-    def _joint_sums(self, point: Array, exact: bool) -> Sums:
-        assert self.spread is not None
+    def _joint_terms(self, point: Array, exact: bool, batch: Batch) -> tuple[Any, ...]:
+        """The value and the score; the two designs; and each row's three kinds of information."""
         link, (own, other) = self.link, self.split(point)
+        eta, x = self.predictors(own, batch)
+        eta = link.within_reach(eta)
+        z = np.ones((len(eta), 1)) if batch.z is None else batch.z
+        log_spread = other[0] if batch.z is None else z @ other
+        rows, slope = self.joint(batch, link.inverse(eta), log_spread, exact), link.slope(eta)
+        score, information = rows.mean_score * slope, rows.mean_information * slope * slope
+        if exact:
+            information -= score * link.bend(eta)
+        value = -2 * float(rows.loglik.sum())
+        value, score, information = self.confined(eta, value, score, information)
+        score = np.concatenate([x.transposed_times(score), rows.spread_score @ z])
+        cross = rows.cross_information * slope
+        return value, score, x, z, information, cross, rows.spread_information
 
+    def _joint_sums(self, point: Array, exact: bool) -> Sums:
         def of_batch(batch: Batch) -> tuple[Any, ...]:
-            eta, x = self.predictors(own, batch)
-            eta = link.within_reach(eta)
-            z = np.ones((len(eta), 1)) if batch.z is None else batch.z
-            rows = self.joint(
-                batch, link.inverse(eta), other[0] if batch.z is None else z @ other, exact
-            )
-            slope = link.slope(eta)
-            score, information = rows.mean_score * slope, rows.mean_information * slope * slope
-            if exact:
-                information -= score * link.bend(eta)
-            value, score, information = self.confined(
-                eta, -2 * float(rows.loglik.sum()), score, information
-            )
-            cross = rows.cross_information * slope
-            return (
-                value,
-                np.concatenate([x.transposed_times(score), rows.spread_score @ z]),
-                signed_products(x, information, exact),
-                np.array([x.transposed_times(cross * column) for column in z.T]),
-                (z.T * rows.spread_information) @ z,
-            )
+            value, score, x, z, own, cross, spread = self._joint_terms(point, exact, batch)
+            across = np.array([x.transposed_times(cross * column) for column in z.T])
+            return value, score, signed_products(x, own, exact), across, (z.T * spread) @ z
 
-        value, score, products, cross, spread = self.reduce(of_batch, add_each)
-        information = np.block([[products.square(), cross.T], [cross, spread]])
+        value, score, products, across, spread = self.reduce(of_batch, add_each)
+        information = extended(Arrow.of(products), across, spread)
         return self._without_aliased(Sums(value, score, information))
 
     def split(self, point: Array) -> tuple[Array, Array]:
@@ -275,9 +306,15 @@ class Problem:
         end = len(point) - (0 if self.spread is None else self.spread.root.shape[1])
         return point[:end], point[end:]
 
-    def _without_aliased(self, sums: Sums) -> Sums:
+    def _kept(self, count: int) -> Array | None:
+        """Which of so many sums, by column and then for the spread, a point has; None if all."""
         if not (isinstance(self.mean, Coordinates) and self.mean.skips):
-            return sums
+            return None
         solution = self.mean.solution
-        kept = np.append(solution.kept, np.arange(len(solution.coef), len(sums.score)))
-        return sums._replace(score=sums.score[kept], information=sums.information[kept][:, kept])
+        return np.append(solution.kept, np.arange(len(solution.coef), count))
+
+    def _without_aliased(self, sums: Sums) -> Sums:
+        kept = self._kept(len(sums.score))
+        if kept is None:
+            return sums
+        return sums._replace(score=sums.score[kept], information=keeping(sums.information, kept))

@@ -18,6 +18,7 @@ from statreg.fit.sections import (
     statistic_line,
     table_frame,
 )
+from statreg.models.glm.estimate import HIDDEN_DELTA
 from statreg.models.glm.response import takes_trials
 from statreg.models.glm.tweedie import POWERS
 from statreg.numerics.distributions import chi_squared_p
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 _METHODS = {
     "firth": "Method: Firth's bias reduction",
-    "hidden": "Method: the hidden logistic model, with delta = 0.01",
+    "hidden": f"Method: the hidden logistic model, with delta = {HIDDEN_DELTA}",
 }
 
 

@@ -11,6 +11,7 @@ from statreg.frame.rows import Block, Rows
 from statreg.models.glm.newton import settle
 from statreg.models.glm.problem import Problem
 from statreg.numerics.arrays import Array
+from statreg.numerics.curvature import local_of
 from statreg.numerics.descent import Descent, Local, descend
 
 POWERS = (1.01, 1.99)
@@ -37,9 +38,7 @@ def best_dispersion(rows: Rows, family: Tweedie, deviance: float) -> tuple[float
         half = deviance / (2 * dispersion)
         # No step changes the dispersion by more than a factor of e.
         information = max(half - second, abs(first + half), 1e-3 * half)
-        return Local.from_information(
-            2 * (half - peak), np.array([first + half]), np.array([[information]])
-        )
+        return local_of(2 * (half - peak), np.array([first + half]), np.array([[information]]))
 
     start = np.array([math.log(deviance / rows.n)])
     if family.power < 1.1:

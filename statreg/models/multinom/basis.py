@@ -5,52 +5,67 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statreg.numerics.arrays import Array, invert_triangle, norms, upper_factor
+from statreg.numerics.arrow import Arrow
+from statreg.numerics.curvature import Information
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Indicators
+from statreg.numerics.solutions import suits_cross_products
 
 _WIDE = 32
-_MOST_INFLATION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """Takes cross-products of the design's columns to those of the orthonormal ones.
+    """The root that makes the design's columns orthonormal, to apply to their sums.
 
-    On wide columns this costs far less than making every row orthonormal. The root's columns for
-    the indicators have one entry each.
+    On wide columns that costs far less than making every row orthonormal. `columns` are the root's
+    at `places`. Its others, for indicators, have only an entry on the diagonal, in `scales`.
     """
 
-    root: Array
-    indicators: Indicators | None
+    columns: Array
+    places: Array
+    scales: Array | None = None
 
-    def __call__(self, square: Array) -> Array:
-        return self._rows(self._rows(square).T)
-
-    def _rows(self, matrix: Array) -> Array:
-        if self.indicators is None:
-            return np.asarray(self.root.T @ matrix)
-        dense = np.delete(np.arange(len(self.root)), self.indicators.columns)
-        found: Array = matrix * self.root.diagonal()[:, None]
-        found[dense] = self.root[:, dense].T @ matrix
+    def times(self, right: Array) -> Array:
+        """The root times a matrix."""
+        if self.scales is None:
+            return np.asarray(self.columns @ right)
+        found: Array = self.columns @ right[self.places]
+        found += self.scales[:, None] * right
         return found
+
+    def transposed_times(self, right: Array) -> Array:
+        if self.scales is None:
+            return np.asarray(self.columns.T @ right)
+        found: Array = self.scales[:, None] * right
+        found[self.places] = self.columns.T @ right
+        return found
+
+    def __call__(self, square: Information) -> Information:
+        """From cross-products of the design's columns to those of the orthonormal ones."""
+        if not isinstance(square, Arrow):
+            return self.transposed_times(self.transposed_times(square).T)
+        found = self.transposed_times(square @ self.columns)
+        if self.scales is None:
+            return found
+        blocks = square.blocks * self.scales[square.coded, None] ** 2
+        return Arrow(square.coded, square.others, blocks, *square.split(found))
 
 
 def with_whitening(
     basis: Solution, indicators: Indicators | None
 ) -> tuple[Solution, Whitening | None]:
     """A basis that suits a `Whitening`, if the columns are many and their products accurate."""
-    if basis.rank < _WIDE:
-        return basis, None
-    lengths = norms(basis.r, axis=0)
-    inflation = (norms(basis.root, axis=1)[basis.kept] * lengths).max() ** 2
-    if not (inflation < _MOST_INFLATION and 1e-100 < lengths.min() <= lengths.max() < 1e100):
+    if basis.rank < _WIDE or not suits_cross_products(basis):
         return basis, None
     if indicators is None or basis.rank < len(basis.root):
-        return basis, Whitening(basis.root, None)
+        return basis, Whitening(basis.root, np.arange(basis.rank))
     # The indicators are orthogonal already, so the other columns are made orthogonal to them.
     coded, dense = indicators.columns, np.delete(np.arange(basis.rank), indicators.columns)
-    means = basis.r[:, coded].T @ basis.r[:, dense] / lengths[coded, None] ** 2
+    scales = 1 / norms(basis.r, axis=0)
+    means = basis.r[:, coded].T @ basis.r[:, dense] * scales[coded, None] ** 2
     within = invert_triangle(upper_factor(basis.r[:, dense] - basis.r[:, coded] @ means))
-    root = np.diag(1 / lengths)
-    root[:, dense] = indicators.join(within, -means @ within)
-    return replace(basis, root=root), Whitening(root, indicators)
+    scales[dense], columns = 0.0, indicators.join(within, -means @ within)
+    root = np.diag(scales)
+    root[:, dense] = columns
+    return replace(basis, root=root), Whitening(columns, dense, scales)

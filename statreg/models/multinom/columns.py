@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,9 +66,14 @@ class Columns:
         """These columns without the products."""
         return replace(self, pairs=())
 
+    @property
+    def plain(self) -> bool:
+        """Whether these are the design's own columns."""
+        return self.projection is None and not self.pairs
+
     def matrix(self, block: Block) -> Matrix:
         x = block.matrix()
-        if self.projection is None and not self.pairs:
+        if self.plain:
             return x
         width = len(self.linear_names)
         matrix = Matrix.empty(block.n, width + len(self.pairs))
@@ -109,13 +114,15 @@ class Columns:
     @property
     def indicators(self) -> Indicators | None:
         """The columns that `matrix` keeps as codes."""
-        return self.design.indicators if self.projection is None and not self.pairs else None
+        return self.design.indicators if self.plain else None
 
-    def converted(self, variables: Variables, by_column: Array) -> Array:
-        """`conversion` times a matrix."""
-        if self.projection is None and not self.pairs:
-            return self.design.uncentre(by_column)
-        return self.conversion(variables) @ by_column
+    def reporting(self, original: bool) -> tuple[tuple[str, ...], Callable[[Array], Array]]:
+        """The names of the coefficients on `variables`, and the map to them from these columns'."""
+        if self.plain:
+            return self.names, self.design.uncentre
+        variables = self.variables(original)
+        names = variables.names + product_names(variables.names, variables.pairs)
+        return names, self.conversion(variables).dot
 
     def conversion(self, variables: Variables) -> Array:
         """The matrix from coefficients on these columns to those on `variables` and their pairs."""

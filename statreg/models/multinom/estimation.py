@@ -1,23 +1,27 @@
 """Maximum likelihood where it exists, and the hidden logistic model where it does not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from statreg.analysis.overlap import Overlap, complete_separation, diagnose
 from statreg.errors import FitError, FormulaError, check_memory
+from statreg.frame.held import FOR_REFITS
 from statreg.frame.rows import Block, Rows
 from statreg.models.multinom.basis import with_whitening
 from statreg.models.multinom.columns import Columns
 from statreg.models.multinom.likelihood import Logit, class_targets, probabilities, with_reference
 from statreg.models.multinom.rank_one import Guide, best_rank_one
 from statreg.models.multinom.scores import LinearScores, Scores
-from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.arrays import Array
+from statreg.numerics.curvature import Expansion, inverse_of
 from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.separation import proves_overlap
+from statreg.numerics.solutions import suits_cross_products
 from statreg.numerics.triangle import Piece, triangle
 
 _OF_FULL_MODEL = "This describes the full quadratic model, which contains the rank-one model."
@@ -73,6 +77,23 @@ class Problem:
         linear = self._maximise(self._logit(self.columns.linear))[2]
         return linear if linear.separated else self._full_overlap()
 
+    def expansion(self, estimate: Estimate, valued: Callable[[float], Any]) -> Expansion | None:
+        """The likelihood at the estimate, if it is a maximum on the design's own columns."""
+        rows, form, count = self.rows, estimate.form, len(self.classes) - 1
+        if not (isinstance(form, LinearScores) and estimate.method == "ml" and form.columns.plain):
+            return None
+        if form.width < len(form.columns.names) or not suits_cross_products(form.basis):
+            return None
+        logit = self._on(form)
+        held, working = logit.held(rows, FOR_REFITS), form.working(estimate.coef.T)
+
+        def slope(point: Array) -> tuple[float, Array]:
+            deviance, score, _ = logit.design_sums(rows, point.reshape(count, -1).T, False, held)
+            return deviance, score.ravel()
+
+        information = logit.tiled(logit.design_sums(rows, working, True, held)[2])
+        return Expansion(working.T.ravel(), information, slope, logit.unit, valued, count)
+
     def _full_overlap(self) -> Overlap:
         return replace(self._maximise(self._logit(self.columns))[2], notes=(_OF_FULL_MODEL,))
 
@@ -84,9 +105,11 @@ class Problem:
         basis = columns.basis(rows)
         if not basis.rank:
             raise FormulaError("multinom() needs at least an intercept.")
-        unit = rows.reduce(_least_weight, min) if rows.weighted else 1.0
-        form = LinearScores(columns, *with_whitening(basis, columns.indicators))
-        return Logit(form, class_targets(count), self.reference, unit)
+        return self._on(LinearScores(columns, *with_whitening(basis, columns.indicators)))
+
+    def _on(self, form: Scores) -> Logit:
+        unit = self.rows.reduce(_least_weight, min) if self.rows.weighted else 1.0
+        return Logit(form, class_targets(len(self.classes)), self.reference, unit)
 
     def _maximise(self, logit: Logit) -> tuple[Logit, Descent, Overlap]:
         """Newton's method usually settles the question itself, and spares the linear programme."""
@@ -133,8 +156,7 @@ class Problem:
             form = logit.form
             assert isinstance(form, LinearScores)
             ahead = run.point + 40 * run.local.step
-            trial = logit.borrowing(self.rows, ahead, run.local.state)
-            hurried = trial is not None and trial.value <= run.local.value
+            hurried = logit.slope_on(self.rows)(ahead)[0] <= run.local.value
             coef = (ahead if hurried else run.point).reshape(-1, form.width)
 
             def piece(block: Block, form: LinearScores = form, coef: Array = coef) -> Piece:
@@ -166,7 +188,7 @@ class Problem:
         local, shape = run.local, (len(self.classes) - 1, logit.form.width)
         if local.decrement > 1e-20 * local.value:  # The last step would show in the covariance.
             local = logit.local(self.rows, run.point) or local
-        root = invert_triangle(local.r).reshape(*shape, -1)
+        root = inverse_of(local.r).reshape(*shape, -1)
         return Estimate(
             logit.form, run.point.reshape(shape), root, -local.value / 2, method, overlap
         )

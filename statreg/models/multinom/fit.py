@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ from statreg.models.multinom.rank_one import Guide
 from statreg.models.multinom.scores import RankOneScores
 from statreg.models.pca import PcaFit
 from statreg.numerics.arrays import Array
+from statreg.numerics.curvature import Expansion
 from statreg.numerics.distributions import chi_squared_p
 from statreg.report.document import Column, Figure, Line, Section, Table
 from statreg.report.report import Report
@@ -76,6 +77,12 @@ class MultinomialFit(Predictions, Likelihood, Model):
         method = "hidden" if self.method == "hidden" else self.request.options["method"]
         reference = self.problem.reference
         return self.of(self.request, rows, self.classes, reference, columns, method, guide)
+
+    def expansion(self, afresh: bool) -> Expansion | None:
+        return self.problem.expansion(
+            self.estimate,
+            lambda value: replace(self, estimate=self.estimate._replace(objective=-value / 2)),
+        )
 
     def inherited_options(self, terms: Terms) -> dict[str, Any]:
         """Fewer terms may leave nothing to square, or fewer variables than there are components."""
@@ -144,22 +151,21 @@ class MultinomialFit(Predictions, Likelihood, Model):
         """The names of one class's coefficients, and the estimates of all."""
         form, coef, root = self.estimate[:3]
         columns, count = form.columns, len(coef)
-        names, values, jacobians = form.read(coef, columns.variables(original))
+        names, values, root = form.read(coef, root, original)
         aliased = null_space = None
         if form.basis.rank < len(columns.names):
             lost = set(columns.names) - {columns.names[place] for place in form.basis.kept}
             aliased = np.tile([name in lost for name in names], count)
         if aliased is not None and not original:
-            conversion = columns.conversion(columns.variables())
             working = estimates_of(form.basis, columns.names, 1.0, math.inf)
-            relations = working.mapped(conversion.dot).null_space
+            relations = working.mapped(columns.reporting(False)[1]).null_space
             assert relations is not None
             padded = np.pad(relations, ((0, len(names) - len(relations)), (0, 0)))
             null_space = np.kron(np.eye(count), padded)
         return names, Estimates(
             tuple(f"{one}:{name}" for one in self.others for name in names),
             values.ravel(),
-            (jacobians @ root).reshape(values.size, -1),
+            root.reshape(values.size, -1),
             math.inf,
             aliased,
             null_space,

@@ -2,24 +2,38 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statreg.errors import FitError
+from statreg.frame.held import FOR_A_FIT, hold, reduce_held
 from statreg.frame.rows import Block, Rows
-from statreg.models.multinom.basis import Whitening
 from statreg.models.multinom.scores import LinearScores, Scores
 from statreg.numerics.arrays import Array
+from statreg.numerics.arrow import Arrow
+from statreg.numerics.curvature import (
+    Information,
+    Slope,
+    coast,
+    exceeds,
+    factor_of,
+    local_of,
+    newton_step,
+    raised,
+    stepper,
+)
 from statreg.numerics.descent import Descent, Local, Steps, descend, halving
-from statreg.numerics.matrix import CrossProducts
-from statreg.numerics.separation import exceeds
+from statreg.numerics.matrix import Matrix
 from statreg.numerics.triangle import add_each
 
+Ready = tuple[Block, Matrix]
+
 _RUN = 2048
+_DEAR = 2e6  # Products in the information, from which gradients alone are the quicker way.
+_NEAR = 5e-11  # A start this close leaves Newton's method only its check to make.
 
 
 def with_reference(scores: Array, reference: int) -> Array:
@@ -83,7 +97,8 @@ class Logit:
     def local(self, rows: Rows, point: Array) -> Local | None:
         """The objective near a point."""
         if isinstance(self.form, LinearScores) and self.form.whiten is not None:
-            return self._in_design(rows, point, self.form.whiten)
+            deviance, score, products = self._whitened_sums(rows, point, True)
+            return local_of(deviance, score, self.tiled(list(map(self.form.whiten, products))))
         coef = point.reshape(-1, self.form.width)
 
         def sums(block: Block) -> tuple[Any, ...]:
@@ -100,33 +115,44 @@ class Logit:
         information = blocks.swapaxes(1, 2).reshape(self.size, self.size)
         if not isinstance(self.form, LinearScores):
             information = _made_positive(information)
-        return Local.from_information(deviance, score.ravel(), information)
+        return local_of(deviance, score.ravel(), information)
 
-    def borrowing(self, rows: Rows, point: Array, information: Array) -> Local | None:
-        """As `local`, but far cheaper: the curvature is one found elsewhere. For linear scores."""
-        deviance, score, _ = self._design_sums(rows, point, ())
-        return Local.from_information(deviance, score, information)
+    def slope_on(self, rows: Rows) -> Slope:
+        """The deviance and the score alone, which cost far less. For linear scores."""
+        held = self.held(rows, 4 * FOR_A_FIT)
+        return lambda point: self._whitened_sums(rows, point, False, held)[:2]
 
-    def _in_design(self, rows: Rows, point: Array, whiten: Whitening) -> Local | None:
-        """`local` from the products of the design's own columns, which keep their sparsity."""
-        count, width = len(self.targets) - 1, self.form.width
-        pairs = list(itertools.combinations_with_replacement(range(count), 2))
-        deviance, score, products = self._design_sums(rows, point, pairs)
-        blocks = np.empty((count, width, count, width))
-        for (one, other), product in zip(pairs, products, strict=True):
-            block = whiten(product.square())
-            blocks[one, :, other] = blocks[other, :, one] = block if one == other else -block
-        return Local.from_information(deviance, score, blocks.reshape(self.size, self.size))
+    def held(self, rows: Rows, most: int) -> list[Ready] | None:
+        columns = self.form.columns
+        width = columns.design.stored_width if columns.plain else len(columns.names)
+        return hold(rows, self._ready, width, most)
 
-    def _design_sums(
-        self, rows: Rows, point: Array, pairs: Sequence[tuple[int, int]]
-    ) -> tuple[float, Array, list[CrossProducts]]:
-        """The deviance, the score, and the size of the information for some pairs of classes."""
-        root = self.form.basis.root
-        working = root @ point.reshape(-1, self.form.width).T
+    def _ready(self, block: Block) -> Ready:
+        return block, self.form.columns.matrix(block)
 
-        def sums(block: Block) -> tuple[Any, ...]:
-            x = self.form.columns.matrix(block)
+    def _whitened_sums(
+        self, rows: Rows, point: Array, curved: bool, held: list[Ready] | None = None
+    ) -> tuple[float, Array, list[Information]]:
+        """`design_sums`, with the point and the score on the orthonormal columns."""
+        form = self.form
+        assert isinstance(form, LinearScores)
+        working = form.working(point.reshape(-1, form.width).T)
+        deviance, score, products = self.design_sums(rows, working, curved, held)
+        if form.whiten is None:
+            return deviance, (score @ form.basis.root).ravel(), products
+        return deviance, form.whiten.transposed_times(score.T).T.ravel(), products
+
+    def design_sums(
+        self, rows: Rows, working: Array, curved: bool, held: list[Ready] | None
+    ) -> tuple[float, Array, list[Information]]:
+        """The deviance, the score by class and, if `curved`, the information for `tiled`.
+
+        They are on the design's own columns, which keep their sparsity.
+        """
+        pairs = self._pairs if curved else []
+
+        def sums(ready: Ready) -> tuple[Any, ...]:
+            block, x = ready
             deviance, errors, shares = self.errors(block, x.times(working).T)
             weighted = shares if block.weights is None or not pairs else shares * block.weights
             products = (
@@ -135,8 +161,20 @@ class Logit:
             )
             return deviance, np.array([x.transposed_times(one) for one in errors]), *products
 
-        deviance, score, *products = rows.reduce(sums, add_each)
-        return deviance, (score @ root).ravel(), products
+        deviance, score, *products = reduce_held(rows, self._ready, held, sums, add_each)
+        return deviance, score, list(map(Arrow.of, products))
+
+    @property
+    def _pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations_with_replacement(range(len(self.targets) - 1), 2))
+
+    def tiled(self, sizes: list[Any]) -> Information:
+        """The information, from the size of its part for each pair of classes."""
+        count = len(self.targets) - 1
+        tiles: list[list[Any]] = [[None] * count for _ in range(count)]
+        for (one, other), size in zip(self._pairs, sizes, strict=True):
+            tiles[one][other] = tiles[other][one] = size if one == other else size * -1.0
+        return Arrow.tiled(tiles) if isinstance(sizes[0], Arrow) else np.block(tiles)
 
     def descend(
         self, rows: Rows, start: Array, iterations: int, tolerance: float = 1e-9
@@ -158,35 +196,50 @@ class Logit:
         return run
 
     def start(self, rows: Rows) -> Array:
-        """Zero or, for large data, all but the estimate, reached with a sample's curvature."""
-        zero, count = np.zeros(self.size), max(3000, 40 * self.size)
-        if rows.n <= 5 * count:
-            return zero
+        """Zero or, where curvature is dear, all but the estimate, reached on gradients alone."""
+        count = max(3000, 40 * self.size)
+        found = self._from_sample(rows, count) if rows.n > 5 * count else None
+        found = self._from_zero(rows) if found is None else found
+        return np.zeros(self.size) if found is None else found
+
+    def _from_zero(self, rows: Rows) -> Array | None:
+        """On orthonormal columns the curvature at zero is known without the rows."""
+        if rows.n * self.size**2 < _DEAR:
+            return None
+
+        def solve(score: Array) -> Array:
+            by_class = score.reshape(-1, self.form.width)
+            return np.asarray(len(self.targets) * (by_class + by_class.sum(axis=0))).ravel()
+
+        slope = self.slope_on(rows)
+        run = coast(slope, np.zeros(self.size), solve, _NEAR, self.unit)
+        return None if run is None else run.point
+
+    def _from_sample(self, rows: Rows, count: int) -> Array | None:
         sample = rows.sample(count)
-        rough = self.descend(sample, zero, 12, 1e-2)
+        rough = self.descend(sample, np.zeros(self.size), 12, 1e-2)
         # A sample can be separated although the whole is not; its estimate is then no guide.
         if not rough.converged or not exceeds(rough.local.state, 1e-4 * sample.n / rows.n):
-            return zero
+            return None
         # One step on all the rows removes most of the sample's error. The curvature is then
         # taken on more of them, so that each further step gains over a digit.
-        near = self.borrowing(rows, rough.point, rough.local.state * (rows.n / sample.n))
-        if near is None:
-            return zero
-        point, sample = rough.point + near.step, rows.sample(min(rows.n // 5, 12 * count))
+        slope = self.slope_on(rows)
+        value, score = slope(rough.point)
+        point = rough.point + newton_step(rough.local.r, score * (sample.n / rows.n))
+        sample = rows.sample(min(rows.n // 5, 12 * count))
         local = self.local(sample, point)
         if local is None:
-            return zero
-        information = local.state * (rows.n / sample.n)
-        objective = functools.partial(self.borrowing, rows, information=information)
-        run = descend(objective, point, tolerance=5e-11, most_iterations=12)
-        return run.point if run is not None and run.local.value <= near.value else rough.point
+            return None
+        run = coast(slope, point, stepper(local.r, rows.n / sample.n), _NEAR, 0.0)
+        return run.point if run is not None and run.local.value <= value else rough.point
 
 
 class _Ridged:
     """Newton steps, with a ridge added to the information until they help.
 
     Where a probability is far below its target the curvature vanishes, and the plain step is huge
-    in that one direction. Halving it would stall all the others.
+    in that one direction. Halving it would stall all the others, and `Damping` decomposes a dense
+    factor, which thousands of levels rule out.
     """
 
     def __init__(self) -> None:
@@ -198,9 +251,10 @@ class _Ridged:
             yield local.step
             yield local.step / 2
             self.ridge = 1e-5
-        score, identity = local.effects @ local.r, np.eye(len(point))
+        score = local.effects @ local.r
         while self.ridge < 1e8:
-            yield lapack.dposv(local.state + self.ridge * identity, score)[1]
+            if (r := factor_of(raised(local.state, self.ridge))) is not None:
+                yield newton_step(r, score)
             self.ridge *= 8
 
 
@@ -223,7 +277,7 @@ def _information(z: Array, shares: Array) -> Array:
 
 def _made_positive(information: Array) -> Array:
     """Away from a maximum the curvature can have either sign; its size still scales a step."""
-    if not np.isfinite(information).all() or not lapack.dpotrf(information)[1]:
+    if not np.isfinite(information).all() or factor_of(information) is not None:
         return information
     values, vectors = np.linalg.eigh(information)
     return np.asarray((vectors * np.abs(values)) @ vectors.T)

@@ -10,9 +10,11 @@ import numpy as np
 
 from statreg.frame.rows import Block
 from statreg.models.multinom.basis import Whitening
-from statreg.models.multinom.columns import Columns, Variables, product_names
+from statreg.models.multinom.columns import Columns
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution
+
+_RUN = 256  # Columns of a large root that are converted at a time.
 
 
 class Tangent(NamedTuple):
@@ -29,11 +31,11 @@ class Tangent(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """Coefficients as reported, by class, and their derivatives in the orthonormal ones."""
+    """Coefficients as reported and a root of their covariance, both by class."""
 
     names: tuple[str, ...]
     values: Array
-    jacobians: Array
+    root: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +51,25 @@ class LinearScores:
         return self.basis.rank
 
     def scores(self, block: Block, coef: Array) -> Array:
-        return self.columns.matrix(block).times(self.basis.root @ coef.T).T
+        return self.columns.matrix(block).times(self.working(coef.T)).T
+
+    def working(self, by_coefficient: Array) -> Array:
+        """From rows for the orthonormal columns to rows for the columns themselves."""
+        if self.whiten is None:
+            return np.asarray(self.basis.root.dot(by_coefficient))
+        return self.whiten.times(by_coefficient)
 
     def tangent(self, block: Block, coef: Array) -> Tangent:
         z = self.columns.matrix(block).times(self.basis.root).T
         return Tangent(coef @ z, z)
 
-    def read(self, coef: Array, variables: Variables) -> Reading:
-        jacobian = self.columns.converted(variables, self.basis.root)
-        names = variables.names + product_names(variables.names, variables.pairs)
-        return Reading(names, coef @ jacobian.T, jacobian)
+    def read(self, coef: Array, root: Array, original: bool) -> Reading:
+        names, convert = self.columns.reporting(original)
+        reported = np.empty((len(coef), len(names), root.shape[2]))
+        for own, into in zip(root, reported, strict=True):
+            for start in range(0, own.shape[1], _RUN):
+                into[:, start : start + _RUN] = convert(self.working(own[:, start : start + _RUN]))
+        return Reading(names, convert(self.working(coef.T)).T, reported)
 
     def reported_slopes(self, block: Block, values: Array) -> Array:
         """As `Tangent.slopes`, but in the reported coefficients, whose `values` are by class."""
@@ -94,7 +105,8 @@ class RankOneScores:
         np.multiply(2 * signed[:, None], bent, out=slopes[:, rank:])
         return Tangent(coef[:, :rank] @ z + signed * index, slopes, bent, self.signs)
 
-    def read(self, coef: Array, variables: Variables) -> Reading:
+    def read(self, coef: Array, root: Array, original: bool) -> Reading:
+        variables = self.columns.variables(original)
         rank, width = self.basis.rank, len(variables.names)
         linear, bent = variables.map @ self.basis.root, variables.map @ self.whitening
         curved = list(variables.curved)
@@ -109,7 +121,7 @@ class RankOneScores:
             jacobian[:width, rank:] = sign * doubled[:, None] * (np.outer(d, bent[0]) + d[0] * bent)
             value[width:], jacobian[width:, rank:] = d[curved], bent[curved]
         names = (*variables.names, *(f"d[{variables.names[one]}]" for one in curved))
-        return Reading(names, values, jacobians)
+        return Reading(names, values, jacobians @ root)
 
     def reported_slopes(self, block: Block, values: Array) -> Array:
         linear = self.columns.as_written(block)

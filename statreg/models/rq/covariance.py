@@ -13,6 +13,7 @@ from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import solve
 from statreg.numerics.quantile import Vertex
 from statreg.numerics.simplex import VACANT, Simplex
+from statreg.numerics.solutions import free_directions
 from statreg.numerics.triangle import upper_factor
 
 # A row that a resample leaves out keeps a trace of weight, so that a rare level stays estimable.
@@ -94,8 +95,7 @@ def _local_density(
     )
     blind = bread.null_space[:, :0]
     if bread.rank < len(kept):
-        skipped = np.setdiff1d(np.arange(len(bread.root)), bread.kept)
-        blind = bread.null_space[:, np.isin(skipped, kept)]
+        blind = free_directions(bread, problem.columns)
         # The rows that only those directions reach tell nothing about the other coefficients.
         seen = frame.collect(lambda block: block.matrix().clear_of(blind))
         meat = weighted_triangle(frame, seen * (1.0 if weights is None else weights**2)).r[:, :-1]
