@@ -190,7 +190,10 @@ class Matrix:
             return self.dense_times(right)
         dense, by_code = self.indicators.split(right)
         product = self.dense_times(dense)
-        product += by_code.take(self.codes, axis=0)
+        if product.flags.c_contiguous:
+            product += by_code.take(self.codes, axis=0)
+        else:  # Adding across the two layouts would be several times slower.
+            product += np.ascontiguousarray(by_code.T).take(self.codes, axis=1).T
         return product
 
     def transposed_times(self, vector: Array) -> Array:
