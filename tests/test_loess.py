@@ -11,7 +11,7 @@ from smoothers_support import awkward_x, frame_of, loess_rows
 from support import close, reference
 
 import statreg as sr
-from statreg.numerics.condense import Points, condense_cells
+from statreg.numerics.condense import Points, condense_cell
 from statreg.numerics.neighbours import line_radii, space_radii
 
 CASES = [key for key in reference("smoothers") if key.startswith("loess")]
@@ -211,13 +211,6 @@ def test_bad_input_is_named(formula, options, message):
         sr.loess(formula, sr.dataset("mtcars"), **options)
 
 
-def test_an_interpolation_that_is_cut_short_says_how_close_it_is(monkeypatch):
-    monkeypatch.setattr("statreg.numerics.local_surface._MOST_VERTICES", 1)
-    monkeypatch.setattr("statreg.numerics.interpolants._VARIANCE_TOLERANCE", 1)
-    with pytest.warns(sr.StatregWarning, match="only to about .* of its standard error"):
-        sr.loess("y ~ .", frame_of(awkward_x("normal", 4000, 2)), span=0.3)
-
-
 def test_an_absurd_new_value_does_not_spoil_the_others():
     fit = sr.loess("dist ~ speed", CARS)
     with pytest.warns(sr.StatregWarning, match="outside the range"):
@@ -227,9 +220,12 @@ def test_an_absurd_new_value_does_not_spoil_the_others():
 
 @pytest.mark.parametrize("predictors", [2, 3, 4])
 def test_nodes_keep_the_moments_of_their_cells(predictors):
-    x, weights = awkward_x("skewed", 200, predictors), np.linspace(1, 2, 200)
-    nodes = condense_cells(Points(x, 1 + x[0] * x[-1], weights, weights), np.array([0, 90]))
-    close((nodes.x * nodes.mass) @ nodes.x.T, (x * weights) @ x.T)
+    x, weights = awkward_x("normal", 2000, predictors), np.linspace(1, 2, 2000)
+    nodes = condense_cell(Points(x, 1 + x[0] * x[-1], weights, weights), 4)
+    assert len(nodes.y) < 200
+    assert nodes.mass.min() > 0
+    close((nodes.x**2 * nodes.mass) @ nodes.x.T**2, (x**2 * weights) @ x.T**2, 1e-6)
+    close(nodes.x @ (nodes.mass * nodes.weight), x @ weights**2, 1e-5)
     close(nodes.y, 1 + nodes.x[0] * nodes.x[-1], 1e-5)
 
 

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array
-from statreg.numerics.monomials import monomials, product_places
+from statreg.numerics.arrays import Array, invert_triangle
+from statreg.numerics.monomials import monomials, powers_up_to, standard_axes
+
+_NODES_PER_TERM = 2.5
 
 
 class Points(NamedTuple):
@@ -19,8 +22,8 @@ class Points(NamedTuple):
     mass: Array
     weight: Array
 
-    def take(self, places: Array | slice) -> "Points":
-        return Points(self.x[:, places], self.y[places], self.mass[places], self.weight[places])
+    def take(self, places: Array) -> "Points":
+        return Points(*(field.take(places, axis=-1) for field in self))
 
 
 def run_starts(values: Array) -> Array:
@@ -95,33 +98,50 @@ def condense_line(rows: Points, starts: Array) -> Points:
     return Points(found[:1], found[1], found[2], found[3])
 
 
-def condense_cells(rows: Points, starts: Array) -> Points:
-    """The product of those rules on each run's principal axes, with its quadratic as response."""
-    counts, width = run_lengths(starts, len(rows.y)), len(rows.x)
-    mass = np.add.reduceat(rows.mass, starts)
+def node_count(variables: int, degree: int) -> int:
+    """About how many nodes `condense_cell` keeps."""
+    return int(_NODES_PER_TERM * len(powers_up_to(variables, degree)))
 
-    def mean(values: Array) -> Array:
-        found: Array = np.add.reduceat(values * rows.mass, starts, axis=-1) / mass
-        return found
 
-    offset = rows.x - rows.x[:, starts].repeat(counts, axis=1)
-    shift = mean(offset)
-    offset -= shift.repeat(counts, axis=1)
-    variances, axes = np.linalg.eigh(mean(offset[:, None] * offset).T)
-    spread = variances > 1e-12 * variances[:, -1:]
-    deviations = np.sqrt(np.where(spread, variances, np.inf))
-    standard = np.einsum("nij,in->jn", (axes / deviations[:, None]).repeat(counts, axis=0), offset)
-    terms, places = monomials(standard, 4), product_places(width, 2)
-    gram = mean(terms).T[:, places] + np.diag(np.arange(len(places)) > 0) * 1e-9
-    level = mean(rows.y)
-    cross = mean(terms[: len(places)] * (rows.y - level.repeat(counts)))
-    quadratic = np.linalg.solve(gram, cross.T[..., None])[..., 0]
-    nodes, shares = _two_points(1.0, mean(standard**2 * standard))
-    corners = np.indices((2,) * width).reshape(width, -1), np.arange(width)[:, None]
-    nodes = (nodes * spread.T)[corners]
-    y = level + np.einsum("cp,pkc->kc", quadratic, monomials(nodes, 2))
-    reach = axes * np.where(spread, deviations, 0.0)[:, None]
-    x = (rows.x[:, starts] + shift)[:, None] + np.einsum("cij,jkc->ikc", reach, nodes)
-    masses = shares[corners].prod(axis=0) * mass
-    weight = np.broadcast_to(mean(rows.weight), y.shape)
-    return Points(x.reshape(width, -1), y.ravel(), masses.ravel(), weight.ravel())
+def _solve_ridged(gram: Array, right: Array) -> Array:
+    gram.flat[:: len(gram) + 1] += 1e-11
+    found: Array = lapack.dposv(gram, right)[1]
+    return found
+
+
+def condense_cell(rows: Points, degree: int) -> Points | None:
+    """Some of the rows, with masses and responses that keep every moment up to a degree.
+
+    A response that is a quadratic stays one. None if the rows chosen cannot do it.
+    """
+    total = rows.mass.sum()
+    shares = rows.mass / total
+    offset = rows.x - (rows.x @ shares)[:, None]
+    roots = np.sqrt(shares)
+    basis = monomials(standard_axes((offset * shares) @ offset.T) @ offset, degree)
+    basis *= roots
+    gram = basis @ basis.T
+    gram.flat[:: len(gram) + 1] += 1e-14 * gram.trace()
+    basis = invert_triangle(np.linalg.cholesky(gram).T).T @ basis
+    # Rows of high leverage are the likeliest to be kept, since no others can stand for them.
+    chances = np.einsum("kn,kn->n", basis, basis) / len(basis) + shares
+    chances = np.minimum(chances * (node_count(len(offset), degree) / 2), 1.0)
+    kept = run_starts((chances.cumsum() + 0.5).astype(np.intp))
+    terms, moments = basis[:, kept] / roots[kept], basis @ roots
+    masses = shares[kept] / chances[kept]
+    for _ in range(12):
+        gram = (terms * masses) @ terms.T
+        masses *= np.maximum(1 + _solve_ridged(gram, moments - terms @ masses) @ terms, 0.0)
+        if np.abs(terms @ masses - moments).max() < 1e-7:
+            break
+    else:
+        return None
+    quadratic = len(powers_up_to(len(offset), 2))
+    values = np.array([rows.y - rows.y[0], rows.weight - rows.weight[0]]) * roots
+    trend = values @ basis[:quadratic].T
+    rest = basis @ (values - trend @ basis[:quadratic]).T
+    y, weight = (
+        trend @ terms[:quadratic] + _solve_ridged((terms * masses) @ terms.T, rest).T @ terms
+    )
+    nodes = Points(rows.x[:, kept], y + rows.y[0], masses * total, weight + rows.weight[0])
+    return nodes.take(masses.nonzero()[0])

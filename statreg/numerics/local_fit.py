@@ -1,50 +1,67 @@
 """Weighted polynomial fits around target points, under tricube weights."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
 from statreg.numerics.monomials import monomials, product_places
-from statreg.numerics.neighbours import ball, distances, halves
+from statreg.numerics.neighbours import (
+    LIFT_LIMIT,
+    ball,
+    distances,
+    halves,
+    lifted,
+    lifted_targets,
+)
 
 # The rows of the result of `local_fits`. With l the weights that give the fit from the responses:
 # the fit; l at the target over the weight there; the sum of l^2 over the weights; that of l^2.
 MEAN, INFLUENCE, VARIANCE, SQUARES = range(4)
 
-_IN_CACHE = 48_000
+_IN_CACHE = 32_000
+_SLAB = 2048
 _LEAST_BATCH = 64
-# Cross-products are trusted while cancellation leaves this share of each pivot and of the result.
-_SOUND = 1e-6
+# By precision: cross-products are trusted while cancellation leaves this share of each pivot and
+# of the result, and while the pivots are clear of underflow.
+_SOUND: dict[type, tuple[float, float]] = {float: (1e-6, 0.0), np.float32: (1e-3, 1e-25)}
+# The attempts at a fit, each made if the last was unsound: cross-products in single precision and
+# in double, then with a better basis, then in smaller groups.
+_SINGLE, _DOUBLE, _ORTHOGONAL, _DIVIDED = range(4)
 _ALIASED = 1e-10
-_PEAK = 2.0  # Of the tricube weights as they are computed; it cancels from the fits.
+_RIM = 1 - 1e-11  # A point at the radius has no weight, however its distance was rounded.
 
 
-class Piece(NamedTuple):
-    """A block of the smoother matrix, before its columns are multiplied by the points' masses."""
-
-    targets: Array
-    points: Array
-    values: Array
-    influence: Array | float
-
-
-def _tricube(targets: Array, radii: Array, x: Array) -> Array:
-    scaled = distances(targets, x)
-    scaled *= (1 / radii)[:, None]
-    weights = scaled * scaled
-    weights *= scaled
-    np.subtract(1.0, weights, out=scaled)
-    np.abs(scaled, out=weights)  # Adding this clips at zero, and is quicker than a maximum.
-    weights += scaled
-    weights *= scaled
-    weights *= scaled
-    return weights
+def _tricube(cubes: Array, work: Array) -> Array:
+    """The weights, in place of the cubes of distances over radii."""
+    np.subtract(_RIM, cubes, out=work).clip(0.0, 1.0, out=work)
+    np.multiply(work, work, out=cubes)
+    cubes *= work
+    return cubes
 
 
-def _solve_each(gram: Array, right: Array) -> tuple[Array, Array]:
+def _kernels(
+    targets: Array, radii: Array, x: Array, kind: type = float
+) -> Iterator[tuple[slice, Array]]:
+    """The weights of runs of points, a column for each target. Each overwrites the last."""
+    if len(x) == 1:
+        left, right = np.array([1 / radii, targets[0] / -radii]), np.ones((2, x.shape[1]))
+        right[0] = x[0]
+    else:
+        left, right = lifted_targets(targets).T / radii**2, lifted(x)
+    left, right = left.astype(kind, copy=False), right.astype(kind, copy=False)
+    step = max(8 * _IN_CACHE // left.itemsize // len(radii), 64)
+    space = np.empty((2, min(step, x.shape[1]), len(radii)), kind)
+    for start in range(0, x.shape[1], step):
+        some = slice(start, start + step)
+        kernel, work = space[:, : x.shape[1] - start]
+        np.abs(np.matmul(right[:, some].T, left, out=kernel), out=kernel)
+        kernel *= np.square(kernel, out=work) if len(x) == 1 else np.sqrt(kernel, out=work)
+        yield some, _tricube(kernel, work)
+
+
+def _solve_each(gram: Array, right: Array, kind: type) -> tuple[Array, Array]:
     """Solve systems stacked along the last axis, and say which were well enough conditioned."""
     size = len(right)
     both = np.concatenate((gram, right[:, None]), axis=1)
@@ -56,7 +73,8 @@ def _solve_each(gram: Array, right: Array) -> tuple[Array, Array]:
         both[step, step + 1 :] = row
     solved, diagonal = both[:, size], gram.diagonal().T
     parts, whole = (solved * solved * diagonal).sum(axis=0), (solved * right).sum(axis=0)
-    return solved, (pivots > _SOUND * diagonal).all(axis=0) & (whole > _SOUND * parts)
+    share, least = _SOUND[kind]
+    return solved, (pivots > share * diagonal + least).all(axis=0) & (whole > share * parts)
 
 
 def _orthonormalise(basis: Array) -> Array:
@@ -79,60 +97,80 @@ def _orthonormalise(basis: Array) -> Array:
     return transform
 
 
-def _alone(x: Array, mass: Array, targets: Array, radii: Array, degree: int) -> tuple[Array, Array]:
-    """Smoother rows and influences, from polynomials orthogonal about each target."""
-    kernel = _tricube(targets, radii, x)
-    kernel[kernel < 1e-36] = 0.0  # On the rim, but for rounding.
+def _alone(points: Points, targets: Array, radii: Array, degree: int, rows: Array | None) -> Array:
+    """The fits from polynomials that are orthogonal about each target."""
+    x, y, mass, weight = points
+    away = distances(targets, x) / radii[:, None]
+    kernel = _tricube(away * away * away, np.empty_like(away))
     empty = ~kernel.any(axis=1)
-    kernel[empty] = distances(targets[:, empty], x) <= radii[empty, None] * (1 + 1e-9)
+    kernel[empty] = away[empty] <= 1 + 1e-9
     roots = np.sqrt(kernel * mass)
     local = np.where(kernel > 0, (x[:, None] - targets[..., None]) / radii[:, None], 0.0)
     basis = (monomials(local, degree) * roots).transpose(1, 0, 2)
     own = _orthonormalise(basis)[..., 0]
-    return (own[:, None] @ basis)[:, 0] * roots / mass, _PEAK * (own * own).sum(axis=1)
+    shares = (own[:, None] @ basis)[:, 0] * roots
+    if rows is not None:
+        rows[:] = shares
+    squares = shares * shares / mass
+    return np.array([shares @ y, (own * own).sum(axis=1), squares.sum(axis=1), squares @ weight])
 
 
 def _together(
-    x: Array, mass: Array, targets: Array, radii: Array, degree: int, orthogonal: bool
-) -> tuple[list[tuple[slice, Array]], Array, Array]:
-    """Smoother rows in slabs, influences, and which targets they are sound for.
+    points: Points, targets: Array, radii: Array, degree: int, attempt: int, rows: Array | None
+) -> tuple[Array, Array]:
+    """The fits, and which of them are sound.
 
     The targets share a basis, so that one matrix product gives all their cross-products. It is the
-    monomials about their middle, or else polynomials `orthogonal` under their summed weights.
+    monomials about their middle, or else polynomials orthogonal under their summed weights.
     """
-    places = product_places(len(x), degree)
-    step = max(_IN_CACHE // len(radii), 256)
-    slabs = [slice(start, start + step) for start in range(0, len(mass), step)]
-    kernels = [_tricube(targets, radii, x[:, some]) for some in slabs]
-    terms, gram = [], np.zeros(())
-    if not orthogonal:
-        origin = targets.sum(axis=1, keepdims=True) / len(radii)
-        own = monomials(targets - origin, degree)
-    else:
-        roots = np.sqrt(np.concatenate([kernel.sum(axis=0) for kernel in kernels]) * mass)
-        origin = x[:, roots.argmax(), None]
-        basis = monomials(x - origin, degree)
+    orthogonal, kind = attempt == _ORTHOGONAL, np.float32 if attempt == _SINGLE else float
+    origin = middle = targets.sum(axis=1, keepdims=True) / len(radii)
+    at, x, places = targets - middle, points.x - middle, product_places(len(targets), degree)
+    if orthogonal:
+        totals = np.concatenate([kernel.sum(axis=1) for _, kernel in _kernels(at, radii, x)])
+        roots = np.sqrt(totals * points.mass)
+        origin = points.x[:, roots.argmax(), None]
+        basis = monomials(points.x - origin, degree)
         transform = _orthonormalise((basis * roots)[None])[0]
         transform = transform[transform.any(axis=1) | (np.arange(len(basis)) == 0)]
-        own = transform @ monomials(targets - origin, degree)
-        terms = [transform @ basis[:, some] for some in slabs]
+        own, basis = transform @ monomials(targets - origin, degree), transform @ basis
         first, second = np.triu_indices(len(own))
         places = np.empty((len(own), len(own)), dtype=np.intp)
         places[first, second] = places[second, first] = np.arange(len(first))
-    for place, (some, kernel) in enumerate(zip(slabs, kernels, strict=True)):
+    else:
+        own = monomials(at, degree)
+    size, count = len(own), int(places[-1, -1]) + 1
+    even = not (points.weight != points.weight[0]).any()
+    sums, squares = np.zeros((size + count, len(radii))), np.zeros((count * (2 - even), len(radii)))
+    for start in range(0, x.shape[1], _SLAB):
+        slab = slice(start, start + _SLAB)
         if orthogonal:
-            products = terms[place][first] * terms[place][second]
+            terms = basis[:, slab]
+            products = terms[first] * terms[second]
         else:
-            products = monomials(x[:, some] - origin, 2 * degree)
-            terms.append(products[: len(own)].copy())
-        products *= mass[some]
-        gram = gram + products @ kernel.T
-    solved, sound = _solve_each(gram[places], own)
-    if not sound.all():
-        solved[:, ~sound] = 0.0
-    for kernel, basis in zip(kernels, terms, strict=True):
-        kernel *= solved.T @ basis
-    return list(zip(slabs, kernels, strict=True)), _PEAK * (solved * own).sum(axis=0), sound
+            products = monomials(x[:, slab], 2 * degree)
+            terms = products[:size]
+        factors = np.empty((size + len(squares), products.shape[1]), kind)
+        np.multiply(terms, points.mass[slab] * points.y[slab], out=factors[:size])
+        np.multiply(products, points.mass[slab], out=factors[size : len(sums)])
+        if not even:
+            np.multiply(factors[size : len(sums)], points.weight[slab], out=factors[len(sums) :])
+        for some, kernel in _kernels(at, radii, x[:, slab], kind):
+            sums += factors[: len(sums), some] @ kernel
+            squares += factors[size:, some] @ np.square(kernel, out=kernel)
+    solved, sound = _solve_each(sums[size:][places], own, kind)
+    sound &= (at * at).sum(axis=0) <= LIFT_LIMIT * radii**2
+    found = np.empty((4, len(radii)))
+    found[MEAN], found[INFLUENCE] = (solved * sums[:size]).sum(axis=0), (solved * own).sum(axis=0)
+    spreads = squares.reshape(2 - even, count, -1)[:, places]
+    found[VARIANCE:] = np.einsum("qijt,ijt->qt", spreads, solved[:, None] * solved)
+    if even:
+        found[SQUARES] *= points.weight[0]
+    if rows is not None:
+        terms = basis if orthogonal else monomials(x, degree)
+        for some, kernel in _kernels(at, radii, x):
+            rows[:, some] = kernel.T * (solved.T @ (terms[:, some] * points.mass[some]))
+    return found, sound
 
 
 def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
@@ -146,44 +184,43 @@ def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
     return found
 
 
-def pieces(points: Points, targets: Array, radii: Array, degree: int) -> Iterator[Piece]:
-    """The smoother matrix, in blocks. With one predictor the points must be sorted.
+def local_fits(
+    points: Points,
+    targets: Array,
+    radii: Array,
+    degree: int,
+    matrix: Array | None = None,
+    single: bool = False,
+) -> Array:
+    """The rows MEAN, INFLUENCE, VARIANCE and SQUARES, with a column for each target.
 
-    Neighbouring targets are fitted together. Those for which that is ill conditioned try again
-    with a better basis and in smaller groups, and at last alone.
+    With one predictor the points must be sorted. A `matrix` of zeros is filled with the smoother
+    matrix. `single` allows errors of a few millionths of the response, for twice the speed.
+    Neighbouring targets are fitted together, and those for which that fails, at last alone.
     """
-    waiting = [(np.arange(len(radii)), np.arange(len(points.y)), 0)]
+    found = np.empty((4, len(radii)))
+    waiting = [(np.arange(len(radii)), np.arange(len(points.y)), _SINGLE if single else _DOUBLE)]
     while waiting:
-        chosen, near, failures = waiting.pop()
+        chosen, near, attempt = waiting.pop()
         at, reach = targets.take(chosen, axis=1), radii[chosen]
-        if failures or len(chosen) * len(near) > _IN_CACHE:
+        if attempt > _DOUBLE or len(chosen) * len(near) > 4 * _IN_CACHE:
             within = _within_reach(points.x, near, at, reach)
             near = within if len(within) else near
         size = len(chosen) * len(near)
-        alone = failures > 0 and (len(chosen) < 4 or size < _IN_CACHE // 8)
-        batch = _LEAST_BATCH * len(at) if len(near) < 200_000 else _LEAST_BATCH
-        if not alone and (failures > 1 or (size > _IN_CACHE and len(chosen) > batch)):
-            waiting += [(chosen[half], near, min(failures, 1)) for half in halves(at)]
+        alone = attempt > _DOUBLE and (len(chosen) < 4 or size < _IN_CACHE // 6)
+        crowd = size > 4 * _IN_CACHE and len(chosen) > _LEAST_BATCH * len(at)
+        if not alone and (attempt == _DIVIDED or crowd):
+            waiting += [(chosen[half], near, min(attempt, _ORTHOGONAL)) for half in halves(at)]
             continue
-        x, mass = points.x.take(near, axis=1), points.mass[near]
+        some = points if len(near) == len(points.y) else points.take(near)
+        rows = None if matrix is None else np.empty((len(chosen), len(near)))
         if alone:
-            yield Piece(chosen, near, *_alone(x, mass, at, reach, degree))
-            continue
-        slabs, influence, sound = _together(x, mass, at, reach, degree, failures > 0)
-        if not sound.all():
-            waiting.append((chosen[~sound], near, failures + 1))
-        for some, values in slabs:
-            yield Piece(chosen, near[some], values, 0.0 if some.start else influence)
-
-
-def local_fits(points: Points, targets: Array, radii: Array, degree: int) -> Array:
-    """The rows MEAN, INFLUENCE, VARIANCE and SQUARES, with a column for each target."""
-    found = np.zeros((len(radii), 4))
-    response, masses = points.mass * points.y, np.array([points.mass, points.mass * points.weight])
-    for chosen, near, values, influence in pieces(points, targets, radii, degree):
-        part = np.empty((4, len(chosen)))
-        part[MEAN], part[INFLUENCE] = values @ response[near], influence
-        values *= values
-        part[VARIANCE:] = masses.take(near, axis=1) @ values.T
-        found[chosen] += part.T
-    return found.T
+            found[:, chosen] = _alone(some, at, reach, degree, rows)
+        else:
+            found[:, chosen], sound = _together(some, at, reach, degree, attempt, rows)
+            if not sound.all():
+                waiting.append((chosen[~sound], near, attempt + 1))
+        if matrix is not None:
+            matrix[chosen] = 0.0
+            matrix[np.ix_(chosen, near)] = rows
+    return found

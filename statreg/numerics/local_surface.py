@@ -8,27 +8,28 @@ import numpy as np
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.condense import (
     Points,
-    condense_cells,
+    condense_cell,
     condense_line,
+    node_count,
     pool_ties,
     run_lengths,
     run_starts,
 )
-from statreg.numerics.interpolants import Panels, Patches, cut, fit_panels, fit_patches
-from statreg.numerics.local_fit import MEAN, VARIANCE, local_fits, pieces
-from statreg.numerics.neighbours import line_radii, space_radii
+from statreg.numerics.local_fit import MEAN, VARIANCE, local_fits
+from statreg.numerics.neighbours import cut, line_radii, space_radii
+from statreg.numerics.panels import Panels, fit_panels
+from statreg.numerics.patches import Patches, fit_patches
 
-# By the number of predictors: the most distinct points that are all fitted directly, and the
-# number of cells into which a neighbourhood is condensed beyond that.
+# By the number of predictors: the most distinct points that are all fitted directly.
 _DIRECT_POINTS = {1: 1000, 2: 3000, 3: 3000, 4: 3000}
-_CELLS = {1: 64, 2: 400, 3: 1000, 4: 2000}
 _DIRECT_NEIGHBOURS = 200
-_SMALLEST_CELL = {2: 12, 3: 24, 4: 40}
-_FINENESS = (0.7, 1, 1.6, 2.5, 4, 6, 10, 16)
-_NODE_TOLERANCE = 0.12  # In standard errors.
+_LINE_CELLS = 64  # In a neighbourhood.
+# By the number of predictors: the degree up to which nodes keep the moments of their cell, and the
+# first guess of how coarse a cell may be.
+_MOMENTS = {2: 6, 3: 5, 4: 4}
+_COARSENESS = {2: 1e-3, 3: 6e-4, 4: 4e-4}
+_NODE_TOLERANCE = 0.05  # In standard errors, as a root mean square.
 _PILOTS = 48
-# Limits on the work, at a span of 1 and a million rows, that only three or four predictors reach.
-_MOST_NODES, _MOST_VERTICES = 150_000, 15_000
 
 
 def neighbour_count(span: float, n: int) -> int:
@@ -92,8 +93,7 @@ class Surface:
 def smoother_matrix(surface: Surface, rows: Points) -> Array:
     """The matrix that takes the responses to the fitted values. Only for small data."""
     matrix = np.zeros((len(rows.y), len(rows.y)))
-    for chosen, near, values, _ in pieces(rows, rows.x, surface.radii(rows.x), surface.degree):
-        matrix[np.ix_(chosen, near)] += values * rows.mass[near]
+    local_fits(rows, rows.x, surface.radii(rows.x), surface.degree, matrix)
     return matrix
 
 
@@ -144,7 +144,7 @@ def _line_cells(surface: Surface, parts: int) -> Array:
 
 
 def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
-    x, starts = surface.points.x[0], _line_cells(surface, _CELLS[1])
+    x, starts = surface.points.x[0], _line_cells(surface, _LINE_CELLS)
     surface = replace(surface, points=condense_line(surface.points, starts))
     edges = np.append(x[starts[:-1:2]], x[-1])
     some = rows.take(scattered(len(rows.y), _PILOTS))
@@ -154,70 +154,77 @@ def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
     return surface, surface.completed(panels.along(rows.x[0]), rows.x)
 
 
-def _condensed_space(surface: Surface, fineness: float) -> Points:
+def _condensed_space(surface: Surface, coarseness: float) -> Points:
     """The points, with each cell that is crowded and small beside its neighbourhood condensed."""
-    points, span = surface.points, min(surface.span, 1.0)
-    least = _SMALLEST_CELL[len(points.x)]
-    most = max(len(points.y) * span / (_CELLS[len(points.x)] * fineness**2), 2 * least)
-    rough = replace(surface, x=surface.x[:, scattered(surface.x.shape[1], int(200 / span))])
-    waiting, cells, loose = [np.arange(len(points.y))], [], [np.arange(0)]
+    points, (width, n) = surface.points, surface.x.shape
+    degree, fewest = _MOMENTS[width], 1.5 * node_count(width, _MOMENTS[width])
+    rough = replace(surface, x=surface.x[:, scattered(n, int(100 / min(surface.span, 1.0)))])
+    allowed = coarseness * math.sqrt(neighbour_count(surface.span, n)) * points.mass.sum() / n
+    waiting, parts = [np.arange(len(points.y))], []
     while waiting:
         members = waiting.pop()
-        if len(members) < least:
-            loose.append(members)
+        if len(members) < fewest:
+            parts.append(points.take(members))
             continue
-        x = points.x.take(members, axis=1)
-        if len(members) <= 2 * most and (
-            6 * fineness * np.ptp(x, axis=1).max() < rough.radii(x[:, :1])[0]
-        ):
-            cells.append(members)
-            continue
+        some = members[scattered(len(members), 256)]
+        x = points.x.take(some, axis=1)
+        if len(members) < 20_000:
+            size = math.sqrt(x.var(axis=1).sum()) / rough.radii(x[:, :1])[0]
+            if points.mass[members].sum() * min(size, 1.0) ** 4 < allowed and size < 0.25:
+                nodes = condense_cell(points.take(members), degree)
+                if nodes is not None:
+                    parts.append(nodes)
+                    continue
         axis, value = cut(x)
-        low = x[axis] <= value
-        waiting += [members[low], members[~low]]
-    parts, step = [points.take(np.concatenate(loose))], max(int(20_000 / most), 1)
-    for start in range(0, len(cells), step):
-        some = cells[start : start + step]
-        starts = np.cumsum([0, *map(len, some[:-1])])
-        parts.append(condense_cells(points.take(np.concatenate(some)), starts))
+        low = points.x[axis].take(members) <= value
+        waiting += [members.compress(low), members.compress(~low)]
     return Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
-def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float, float]:
-    """Nodes that give the same fits as the rows at some pilots; their error; and a rough sigma."""
-    x, limit = surface.points.x, _MOST_NODES / min(surface.span, 1.0)
-    some = rows.take(scattered(len(rows.y), _PILOTS))
-    outwards = np.einsum("dn,dn->n", x, x).argsort()[::-1]
-    outer = outwards[np.geomspace(1, len(outwards) / 4, _PILOTS // 3).astype(int) - 1]
-    pilots = np.hstack([some.x, x[:, outer]])
+def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float]:
+    """Nodes that give the same fits as the rows at some pilots, or else the rows; and a sigma."""
+    x, third = surface.points.x, _PILOTS // 3
+    some = rows.take(scattered(len(rows.y), 2 * third))
+    sample = x[:, scattered(x.shape[1], 4000)]
+    outwards = np.einsum("dn,dn->n", sample, sample).argsort()[::-1]
+    outer = sample[:, outwards[np.geomspace(1, len(outwards) / 4, third // 2).astype(int) - 1]]
+    between = np.array([np.roll(row, place) for place, row in enumerate(outer)])
+    pilots = np.hstack([some.x, outer, between])
     radii = surface.radii(pilots)
     exact = local_fits(surface.points, pilots, radii, surface.degree)
-    sigma = _rough_sigma(some, exact[MEAN, :_PILOTS], surface.points)
-    best, error = surface.points, 0.0
-    for fineness in _FINENESS:
-        nodes = _condensed_space(surface, fineness)
-        if len(nodes.y) > (0.6 * x.shape[1] if best is surface.points else limit):
+    sigma = _rough_sigma(some, exact[MEAN, : len(some.y)], surface.points)
+    coarseness = _COARSENESS[len(x)]
+    while x.shape[1] > 20_000:
+        nodes = _condensed_space(surface, coarseness)
+        if len(nodes.y) > 0.7 * x.shape[1]:
             break
-        misses = local_fits(nodes, pilots, radii, surface.degree)[MEAN] - exact[MEAN]
-        misses /= sigma * np.sqrt(exact[VARIANCE])
-        best, error = nodes, math.sqrt(np.mean(misses**2))
-        if np.abs(misses).max() <= _NODE_TOLERANCE:
-            return best, error, sigma
-        if len(nodes.y) > 0.4 * x.shape[1]:
+        found = local_fits(nodes, pilots, radii, surface.degree)
+        misses = (found[MEAN] - exact[MEAN]) / (sigma * np.sqrt(exact[VARIANCE]))
+        spreads = 10 * (found[1:] / exact[1:] - 1)
+        error = math.sqrt(max(np.mean(misses**2), np.mean(spreads**2))) / _NODE_TOLERANCE
+        if error <= 1:
+            return nodes, sigma
+        if not error < math.inf or len(nodes.y) > 0.5 * x.shape[1]:
             break
-    # None was close enough, so use the rows unless they are far too many.
-    if x.shape[1] > 2 * limit and error <= 2 * _NODE_TOLERANCE:
-        return best, error, sigma
-    return surface.points, 0.0, sigma
+        coarseness /= 1.5 * error
+    return surface.points, sigma
 
 
 def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
     """The interpolated surface, and its values at the surface's distinct points."""
-    x, span = surface.points.x, min(surface.span, 1.0)
-    nodes, error, sigma = _checked_nodes(surface, rows)
+    x = surface.points.x
+    nodes, sigma = _checked_nodes(surface, rows)
     surface = replace(surface, points=nodes)
-    most = _MOST_VERTICES * max(1e6 / x.shape[1], 1.0) ** 0.75
-    patches, known = fit_patches(surface.direct, x, sigma, 2000 * len(x) / span, most / span)
-    patches = patches._replace(error=math.hypot(patches.error, error))
+
+    count = neighbour_count(surface.span, len(rows.y))
+    single = bool(sigma**2 / count > 4e-8 * np.mean(rows.mass * rows.y**2))
+
+    def fitter(targets: Array) -> tuple[Array, Array]:
+        radii = surface.radii(targets)
+        return local_fits(nodes, targets, radii, surface.degree, single=single), radii
+
+    # So many direct fits cost about as much as one more round in a cell.
+    cheap = max(1e5 * len(x) ** 2 / count, 4 * len(x))
+    patches, known = fit_patches(fitter, x, sigma, min(surface.span, 1.0), cheap)
     surface, found = replace(surface, interpolant=patches), patches.at(x)
     return surface, surface.completed(np.where(np.isnan(found), known, found), x)

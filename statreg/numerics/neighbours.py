@@ -1,5 +1,6 @@
 """Distances, and the radius that holds a given number of points."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,18 +9,41 @@ from statreg.numerics.arrays import Array, scattered
 
 _IN_CACHE = 100_000
 _BATCH = 32
-_BRACKETED = 8000
+_RUN = 16384
+_BRACKETED = 50_000
+# Lifted coordinates give a squared distance to 12 digits, if the target's own square is at most
+# this many times as large.
+LIFT_LIMIT = 1e3
 
 
 def distances(targets: Array, x: Array) -> Array:
     """From each target, by row, to each point."""
-    if len(x) == 1:
-        found: Array = x[0] - targets[0][:, None]
-        return np.abs(found, out=found)
-    from scipy.spatial.distance import cdist
-
-    found = cdist(targets.T, x.T)
+    away = x[:, None] - targets[..., None]
+    found: Array = np.sqrt(np.einsum("dtn,dtn->tn", away, away)) if len(x) > 1 else np.abs(away[0])
     return found
+
+
+def lifted(x: Array) -> Array:
+    """Points in coordinates such that `lifted_targets(t) @ lifted(x)` holds squared distances."""
+    found = np.empty((len(x) + 2, x.shape[1]))
+    found[:-2], found[-1] = x, 1.0
+    np.einsum("dn,dn->n", x, x, out=found[-2])
+    return found
+
+
+def lifted_targets(targets: Array) -> Array:
+    """The other factor, with a row for each target."""
+    found = lifted(targets)
+    found[:-2] *= -2
+    found[-1], found[-2] = found[-2], 1.0
+    return found.T
+
+
+def cut(x: Array) -> tuple[int, float]:
+    """The coordinate along which distinct points vary most, and a value that parts them."""
+    low, high = x.min(axis=1), x.max(axis=1)
+    axis = int(((high - low) * x.std(axis=1)).argmax())
+    return axis, float(np.clip(x[axis].mean(), low[axis], np.nextafter(high[axis], -np.inf)))
 
 
 def halves(x: Array) -> tuple[Array, Array]:
@@ -48,72 +72,103 @@ def line_radii(x: Array, count: int, targets: Array) -> Array:
     return found
 
 
-def _ranked(x: Array, count: int, targets: Array) -> Array:
-    found = np.empty(targets.shape[1])
-    step = max(_IN_CACHE // x.shape[1], 1)
-    for start in range(0, len(found), step):
-        away = distances(targets[:, start : start + step], x)
-        away.partition(count - 1, axis=1)
-        found[start : start + step] = away[:, count - 1]
+def _selected(left: Array, right: Array, count: int) -> Array:
+    """The `count`-th least in each row of a matrix product."""
+    found, step = np.empty(len(left)), max(_IN_CACHE // right.shape[1], 1)
+    for start in range(0, len(left), step):
+        rows = left[start : start + step] @ right
+        rows.partition(count - 1, axis=1)
+        found[start : start + step] = rows[:, count - 1]
     return found
 
 
-def _bracketed(x: Array, count: int, targets: Array) -> Array:
-    """The same for many points, of which only those in a shell around each target are ranked.
+def _sift(left: Array, right: Array, shells: bool) -> tuple[Array, Array]:
+    """Count the negatives in each row of a matrix product, in single precision.
 
-    A sample gives the shells, and one matrix product then sorts the points into inside, outside
-    and within. The result is NaN where a shell misses, or is too thin for that product's rounding.
+    With `shells`, also give the flat places of the values from 0 to 1.
     """
-    total = x.shape[1]
-    sample = np.sort(distances(targets, x[:, scattered(total, int(total ** (2 / 3)))]), axis=1)
-    size, share = sample.shape[1], count / total
-    margin = 4 * math.sqrt(size * share * (1 - share)) + 2
-    low, high = int(size * share - margin), int(size * share + margin)
-    inner = sample[:, low] ** 2 * (1 - 1e-9) if low >= 0 else np.full(len(sample), -1.0)
-    outer = sample[:, high] ** 2 * (1 + 1e-9) if high < size else np.full(len(sample), np.inf)
+    left, total = left.astype(np.float32), right.shape[1]
+    counts, found = [0] * len(left), [np.arange(0)]
+    for start, first in itertools.product(range(0, total, _RUN), range(0, len(left), 8)):
+        rows = left[first : first + 8] @ right[:, start : start + _RUN]
+        below = rows < 0
+        for place, row in enumerate(below, first):
+            counts[place] += np.count_nonzero(row)
+        if shells:
+            below ^= rows <= 1
+            owners, places = np.divmod(below.ravel().nonzero()[0], rows.shape[1])
+            found.append((owners + first) * total + (places + start))
+    return np.array(counts), np.sort(np.concatenate(found))
+
+
+def _bracketed(left: Array, right: Array, count: int) -> Array:
+    """The same for many points, of which only those in a thin shell are ranked.
+
+    A sample gives a guess, a count of the points within it a better one, and the shell lies
+    around that. Where it misses, all the points are ranked.
+    """
+    total, coarse = right.shape[1], right.astype(np.float32)
+    sample = coarse.take(scattered(total, int(total ** (2 / 3))), axis=1)
+    middle = sample.shape[1] * count // total
+    margin = int(4 * math.sqrt(middle * (1 - count / total))) + 4
+    if not margin <= middle < sample.shape[1] - margin:
+        return _selected(left, right, count)
+    found = np.full(len(left), np.nan)
+    for first in range(0, len(left), 64):
+        some = left[first : first + 64]
+        ordered = np.sort(some.astype(np.float32) @ sample, axis=1)
+        low, guess, high = ordered[:, [middle - margin, middle, middle + margin]].T.astype(float)
+        per_point = (high - low) * sample.shape[1] / (2 * margin * total)
+        rounding = 1e-5 * (np.abs(guess) + some[:, -1]) + 1e-30
+        shifted = some.copy()
+        shifted[:, -1] -= guess
+        short = count - _sift(shifted, coarse, False)[0]
+        width = (0.5 * np.abs(short) + 7 * np.sqrt(np.abs(short)) + 20) * per_point + 4 * rounding
+        inner = guess + short * per_point - width / 2
+        shifted[:, -1] = some[:, -1] - inner
+        inside, places = _sift(shifted / width[:, None], coarse, True)
+        shells = np.split(places, places.searchsorted(np.arange(1, len(some)) * total))
+        for row, (shell, rank) in enumerate(zip(shells, count - 1 - inside, strict=True)):
+            if 0 <= rank < len(shell):
+                square = np.partition(some[row] @ right.take(shell - row * total, axis=1), rank)[
+                    rank
+                ]
+                if rounding[row] < square - inner[row] < width[row] - rounding[row]:
+                    found[first + row] = square
+    missed = np.isnan(found)
+    found[missed] = _selected(left[missed], right, count)
+    return found
+
+
+def _ranked(x: Array, count: int, targets: Array) -> Array:
     centre, offsets = ball(targets)
-    left = np.column_stack([-2 * (targets - centre).T, np.ones(len(inner)), offsets**2 - inner])
-    shells: list[list[Array]] = [[] for _ in inner]
-    ranks = np.full(len(inner), count - 1)
-    for start in range(0, total, 16384):
-        some = x[:, start : start + 16384]
-        right = np.ones((len(x) + 2, some.shape[1]))
-        np.subtract(some, centre, out=right[:-2])
-        np.einsum("dn,dn->n", right[:-2], right[:-2], out=right[-2])
-        for first in range(0, len(left), 4):
-            for place, beyond in enumerate(left[first : first + 4] @ right, first):
-                inside = beyond < 0
-                ranks[place] -= np.count_nonzero(inside)
-                inside ^= beyond <= outer[place] - inner[place]
-                shells[place].append(beyond.compress(inside))
-    squares = np.full(len(inner), np.nan)
-    for place, (parts, rank) in enumerate(zip(shells, ranks.tolist(), strict=True)):
-        shell = np.concatenate(parts)
-        if 0 <= rank < len(shell):
-            squares[place] = np.partition(shell, rank)[rank] + inner[place]
-    return np.sqrt(np.where(squares > 1e-4 * (offsets**2 + np.abs(inner)), squares, np.nan))
+    select = _selected if x.shape[1] < _BRACKETED else _bracketed
+    squares = select(lifted_targets(targets - centre), lifted(x - centre), count)
+    found = np.sqrt(np.abs(squares))
+    blurred = np.flatnonzero(squares * LIFT_LIMIT < offsets**2)
+    if len(blurred):
+        for half in filter(len, halves(targets[:, blurred])):
+            found[blurred[half]] = space_radii(x, count, targets[:, blurred[half]])
+    return found
 
 
 def space_radii(x: Array, count: int, targets: Array) -> Array:
     """The distance from each target to its `count`-th nearest point."""
     total = targets.shape[1]
-    if total > _BATCH // 2 and total * x.shape[1] > _IN_CACHE:
-        # No radius differs from the centre's by more than the distance between the two.
-        centre, offsets = ball(targets)
-        away = distances(centre, x)[0]
-        radius, slack = np.partition(away, count - 1)[count - 1], 2.000001 * offsets.max()
-        inside = away < radius * (1 - 1e-12) - slack
-        unsure = ~inside & (away <= radius * (1 + 1e-12) + slack)
-        if np.count_nonzero(unsure) < 0.7 * len(away):
-            x, count = x.compress(unsure, axis=1), count - int(np.count_nonzero(inside))
-    if x.shape[1] < _BRACKETED and total * x.shape[1] <= 4 * _IN_CACHE:
+    if total < _BATCH or total * x.shape[1] <= 4 * _IN_CACHE:
         return _ranked(x, count, targets)
-    if total > 4 * _BATCH or (total > _BATCH and x.shape[1] < _BRACKETED):
-        found = np.empty(total)
-        for half in halves(targets):
-            found[half] = space_radii(x, count, targets[:, half])
-        return found
-    found = _bracketed(x, count, targets)
-    missed = np.isnan(found)
-    found[missed] = _ranked(x, count, targets[:, missed])
+    # No radius differs from the centre's by more than the distance between the two.
+    centre, offsets = ball(targets)
+    away = distances(centre, x)[0]
+    radius, slack = np.partition(away, count - 1)[count - 1], 2.000001 * offsets.max()
+    inside = away < radius * (1 - 1e-12) - slack
+    unsure = ~inside & (away <= radius * (1 + 1e-12) + slack)
+    share = np.count_nonzero(unsure) / len(away)
+    if share < 0.7:
+        x, count = x.compress(unsure, axis=1), count - int(np.count_nonzero(inside))
+    if total < 4 * _BATCH or (total < 32 * _BATCH and slack > 2 * radius):
+        return _ranked(x, count, targets)
+    found = np.empty(total)
+    for half in halves(targets):
+        found[half] = space_radii(x, count, targets[:, half])
     return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from statreg.errors import FitError, StatregError, check_choice, public, warn
+from statreg.errors import FitError, StatregError, check_choice, public
 from statreg.formula.values import Labelled
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
@@ -25,7 +25,6 @@ from statreg.models.smoothers.base import (
 )
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
-from statreg.numerics.interpolants import Patches
 from statreg.numerics.local_fit import INFLUENCE, MEAN, SQUARES, VARIANCE
 from statreg.numerics.local_surface import Surface, fit_surface, neighbour_count, smoother_matrix
 from statreg.report.document import Line
@@ -33,7 +32,6 @@ from statreg.report.document import Line
 _REWEIGHTINGS = 3
 _EVERY_SPAN_ROWS = 250
 _MATRIX_ROWS = 2000
-_NOTABLE_ERROR = 0.25
 # A rejected row keeps this much weight, so that a neighbourhood of outliers still has a fit.
 _REJECTED = 1e-30
 
@@ -186,11 +184,6 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Surface, Array
             f"span={span:g} is too small for degree {degree}: the fit passes through every point. "
             + cure
         )
-    if isinstance(surface.interpolant, Patches) and surface.interpolant.error > _NOTABLE_ERROR:
-        warn(
-            f"On so many rows the surface is interpolated, in places only to about "
-            f"{surface.interpolant.error:.2g} of its standard error."
-        )
     return sample, smooth, surface, robustness, metric
 
 
@@ -291,13 +284,8 @@ class LoessFit(Smoother):
         return lines
 
     def notes(self) -> list[Line]:
-        notes, interpolant = super().notes(), self.surface.interpolant
-        if isinstance(interpolant, Patches):
-            notes.append(
-                f"Interpolated between local fits, to about {interpolant.error:.2f} of a standard "
-                "error."
-            )
-        elif interpolant is not None:
+        notes = super().notes()
+        if self.surface.interpolant is not None:
             notes.append("Interpolated between local fits, to a small part of a standard error.")
         return notes
 

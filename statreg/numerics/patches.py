@@ -1,0 +1,272 @@
+"""Interpolation of local fits in several predictors, by polyharmonic splines on patches.
+
+A spline's power function says how far a point is from being determined by the vertices, and
+leaving out each vertex gives the error that goes with it. Together they choose the vertices, and
+tell for every point whether the spline is close enough there.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from statreg.numerics.arrays import Array, invert_triangle, scattered
+from statreg.numerics.local_fit import MEAN, VARIANCE
+from statreg.numerics.monomials import monomials, standard_axes
+from statreg.numerics.neighbours import cut, lifted, lifted_targets
+
+# The error that most points may expect: in standard errors for the fit, and relative for the
+# other quantities. A point's doubt is its expected squared error in these units.
+_TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.01
+_DOUBTFUL_SHARE, _MOST_DOUBT = 0.2, 4.0
+# The radius varies with the sampling noise of the rows, so the surface is slightly rough at every
+# scale. Ever more vertices gain ever less, and the tolerance is eased, up to this factor.
+_EASING = 2.0
+_WIDEST_GAP = 0.5  # In radii: no detail of the surface can hide in a smaller one.
+# By the number of predictors: the most vertices in a cell, and in its spline; and the vertices in a
+# neighbourhood from which the tolerance is eased.
+_OWN = {2: 50, 3: 90, 4: 150}
+_SUPPORT = {2: 90, 3: 220, 4: 440}
+_AMPLE = {2: 400, 3: 700, 4: 800}
+_NEAR = 24
+_IN_CACHE = 40_000
+_STRIP = 96
+_FLAT = 1e-7
+
+
+def _kernel(squares: Array) -> Array:
+    """The seventh powers of distances, in place of their squares."""
+    roots = np.sqrt(np.abs(squares, out=squares))
+    roots *= squares
+    roots *= squares
+    squares *= roots
+    return squares
+
+
+class Patch(NamedTuple):
+    """A spline for the mean and for the logarithms of the other quantities.
+
+    The first few vertices are anchors, as many as determine a cubic. `lagrange` takes a point's
+    cubic terms to its weights on the anchors, and `stray` to the cubics that vanish at every vertex.
+    `root` whitens the other vertices, once the anchors' cubic is taken from them.
+    `limits` holds, for each vertex, the largest squared power that is trusted near it.
+    """
+
+    centre: Array
+    scale: float
+    axes: Array
+    vertices: Array
+    lagrange: Array
+    stray: Array
+    anchor_kernel: Array
+    reduction: Array
+    root: Array
+    coefficients: Array
+    limits: Array
+
+    def _measure(self, targets: Array) -> tuple[Array, ...]:
+        """For each target, by row: its weights and kernels on the anchors, its whitened kernels on
+        the rest, its squared power, and the limit of that."""
+        local, anchors = (targets - self.centre) / self.scale, len(self.anchor_kernel)
+        squares = lifted_targets(local) @ self.vertices
+        limits = self.limits[squares.argmin(axis=1)]
+        kernel, terms = _kernel(squares), monomials(self.axes @ local, 3).T
+        shares = terms @ self.lagrange
+        pulls = kernel[:, :anchors] - shares @ (self.anchor_kernel / 2)
+        known = np.concatenate((shares, pulls), axis=1) @ self.reduction
+        known += kernel[:, anchors:]
+        for end in range(len(self.root), 0, -_STRIP):  # By strips, since the root is triangular.
+            strip = slice(max(end - _STRIP, 0), end)
+            known[:, strip] = known[:, :end] @ self.root[:end, strip]
+        power = np.abs(2 * _row_products(shares, pulls) + _row_products(known, known))
+        if self.stray.size:
+            power[np.abs(terms @ self.stray).max(axis=1) > 100 * _FLAT] += 1.0
+        return shares, pulls, known, power, limits
+
+    def at(self, targets: Array) -> tuple[Array, Array]:
+        """The values, and the ratio of each one's squared power to its limit."""
+        found, doubt = np.empty((4, targets.shape[1])), np.empty(targets.shape[1])
+        step, anchors = max(_IN_CACHE // len(self.limits), 200), len(self.anchor_kernel)
+        for start in range(0, len(doubt), step):
+            some = slice(start, start + step)
+            shares, _, known, power, limits = self._measure(targets[:, some])
+            values = shares @ self.coefficients[:anchors] + known @ self.coefficients[anchors:]
+            found[:, some], doubt[some] = values.T, power / limits
+        return found, doubt
+
+    def most_telling(self, targets: Array, most: int) -> Array:
+        """The targets to make vertices of: each is the most doubtful, given those before it."""
+        shares, pulls, known, power, limits = self._measure(targets)
+        local, mixed = (targets - self.centre) / self.scale, shares @ pulls.T
+        covariance = _kernel(lifted_targets(local) @ lifted(local)) - mixed - mixed.T
+        covariance -= known @ known.T
+        np.fill_diagonal(covariance, power)
+        scales = limits**-0.5
+        _, order, rank, _ = lapack.dpstrf(covariance * scales * scales[:, None], tol=2.0)
+        found: Array = order[: min(max(rank, 1), most)] - 1
+        return found
+
+
+def _row_products(left: Array, right: Array) -> Array:
+    found: Array = np.einsum("nk,nk->n", left, right)
+    return found
+
+
+def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None:
+    """The spline through the local fits at the vertices `x`; None if they cannot bear one.
+
+    The tolerance of a fit is `unit` times the root of its variance.
+    """
+    centre = x.mean(axis=1, keepdims=True)
+    scale = float(np.abs(x - centre).max())
+    local = (x - centre) / scale
+    axes = standard_axes(local @ local.T / len(radii))
+    terms = monomials(axes @ local, 3)
+    cubics, sizes, _ = np.linalg.svd(terms, full_matrices=False)
+    anchors = int(np.count_nonzero(sizes > _FLAT * sizes[0]))
+    if len(radii) < anchors + _NEAR:
+        return None
+    cubics, stray = cubics[:, :anchors], cubics[:, anchors:] / sizes[0]
+    order = lapack.dgeqp3(cubics.T @ terms)[1] - 1
+    local, terms, fits, radii = local[:, order], terms[:, order], fits[:, order], radii[order]
+    lagrange = cubics @ np.linalg.inv(terms[:, :anchors].T @ cubics)
+    shares, vertices = terms[:, anchors:].T @ lagrange, lifted(local)
+    squares = lifted_targets(local) @ vertices
+    near = squares.argpartition(_NEAR - 1, axis=1)[:, :_NEAR]
+    kernel = _kernel(squares)
+    kernel.flat[:: len(kernel) + 1] += 1e-14 * kernel.max()
+    anchor_kernel = kernel[:anchors, :anchors].copy()
+    pulls = kernel[anchors:, :anchors] - shares @ (anchor_kernel / 2)
+    reduction = -np.concatenate((pulls, shares), axis=1).T
+    reduced = kernel[anchors:, anchors:] + np.concatenate((shares, pulls), axis=1) @ reduction
+    upper, failed = lapack.dpotrf(reduced)
+    if failed:
+        return None
+    root, values = invert_triangle(upper), np.vstack([fits[:1], np.log(fits[1:])]).T
+    contrasts = np.concatenate((-shares.T @ root, root))
+    surprises = contrasts.T @ values
+    # Left out, a vertex has the squared power 1 / precision, and is missed by miss / precision.
+    precision, misses = _row_products(contrasts, contrasts) + 1e-100, contrasts @ surprises
+    misses[:, MEAN] /= unit * np.sqrt(fits[VARIANCE])
+    misses[:, 1:] /= _RELATIVE_TOLERANCE
+    roughness = (misses**2).max(axis=1) / precision
+    limits = 1 / (roughness[near].mean(axis=1) + 1e-100)
+    # The error follows the power only near the gaps that were tried: a smooth surface's grows
+    # faster beyond them, and a rough one's falls more slowly within.
+    ratios = limits * np.sort(precision[near])[:, _NEAR // 2]
+    limits *= np.minimum(ratios**-0.5, np.minimum(3 * ratios, 1.0) ** 2)
+    limits = np.minimum(limits, np.clip(_WIDEST_GAP * radii / scale, 1e-10, 1.0) ** 7)
+    coefficients = np.concatenate((values[:anchors], surprises))
+    return Patch(
+        centre, scale, axes, vertices, lagrange, stray, anchor_kernel, reduction, root,
+        coefficients, limits,
+    )  # fmt: skip
+
+
+class Split(NamedTuple):
+    """A cut, with the place in `Patches.nodes` of its lower side. The upper side follows it."""
+
+    axis: int
+    value: float
+    below: int
+
+
+class Patches(NamedTuple):
+    """A tree of cuts, with a patch or nothing at each leaf."""
+
+    nodes: list[Split | Patch | None]
+
+    def at(self, targets: Array) -> Array:
+        """The rows of `local_fits`; NaN where no patch can be trusted."""
+        found = np.full((4, targets.shape[1]), np.nan)
+        waiting = [(0, np.arange(targets.shape[1]))]
+        while waiting:
+            place, chosen = waiting.pop()
+            node = self.nodes[place]
+            if isinstance(node, Split) and len(chosen):
+                low = targets[node.axis, chosen] <= node.value
+                waiting += [(node.below, chosen[low]), (node.below + 1, chosen[~low])]
+            elif isinstance(node, Patch):
+                values, doubt = node.at(targets.take(chosen, axis=1))
+                found[:, chosen] = np.where(doubt <= _MOST_DOUBT, values, np.nan)
+        np.exp(found[1:], out=found[1:])
+        return found
+
+
+def _wanted(patch: Patch | None, x: Array, members: Array, cheap: float, most: int) -> Array:
+    """The members that should become vertices: none, if samples show that few are in doubt."""
+    if patch is None:
+        return members[scattered(len(members), most)]
+    for size in (500, len(members) // 10):
+        pool = members[scattered(len(members), size)]
+        doubt = patch.at(x.take(pool, axis=1))[1]
+        doubtful, untrusted = (np.mean(~(doubt <= top)) * len(members) for top in (1, _MOST_DOUBT))
+        close = untrusted <= cheap and doubtful <= max(cheap, _DOUBTFUL_SHARE * len(members))
+        if not close or len(members) < 8000:
+            break
+    if close:
+        return pool[:0]
+    order = np.argsort(-doubt)[: np.count_nonzero(~(doubt <= 1))]
+    pool = pool[np.union1d(order[:most], order[scattered(len(order), 2 * most)])]
+    found: Array = pool[patch.most_telling(x[:, pool], most)]
+    return found
+
+
+def _support(tree: Any, probes: Array, most: int) -> Array:
+    """The places of the vertices in a k-d tree that rank nearest to any of the probes."""
+    ranked = tree.query(probes.T, min(tree.n, most // 6 + _NEAR))[1].T.ravel()
+    found: Array = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:most]]
+    return found
+
+
+def fit_patches(
+    fitter: Callable[[Array], tuple[Array, Array]],
+    x: Array,
+    sigma: float,
+    span: float,
+    cheap: float,
+) -> tuple[Patches, Array]:
+    """Make vertices of the distinct points `x` until the splines can be trusted at most others.
+
+    `fitter` gives the local fits and their radii. A cell is finished once it would leave at most
+    `cheap` points to direct fits. Also returns the fits at the vertices, with NaN for other points.
+    """
+    from scipy.spatial import KDTree
+
+    width, total = x.shape
+    fits, radii = np.full((4, total), np.nan), np.zeros(total)
+    nodes: list[Split | Patch | None] = [None]
+    waiting, vertices = [(0, np.arange(total))], np.arange(0)
+    fresh = [scattered(total, _OWN[width] - 2 * width), x.argmin(axis=1), x.argmax(axis=1)]
+    while waiting:  # In rounds, since many fits at once are cheaper, and cells share vertices.
+        new = np.unique(np.concatenate(fresh))
+        fits[:, new], radii[new] = fitter(x[:, new])
+        vertices = np.concatenate((vertices, new))
+        tree, fresh, cells, waiting = KDTree(x[:, vertices].T), [], waiting, []
+        easing = np.clip(math.sqrt(len(vertices) * span / _AMPLE[width]), 1.0, _EASING)
+        while cells:
+            place, members = cells.pop()
+            taken = radii.take(members) > 0
+            own, others = members[taken], members[~taken]
+            if len(others) <= max(len(own), cheap):
+                nodes[place] = None
+            elif len(own) > _OWN[width]:
+                axis, value = cut(x[:, own])
+                low = x[axis].take(members) <= value
+                cells += [
+                    (len(nodes), members.compress(low)),
+                    (len(nodes) + 1, members.compress(~low)),
+                ]
+                nodes[place] = Split(axis, value, len(nodes))
+                nodes += [None, None]
+            else:
+                probes = x[:, np.concatenate((own, others[scattered(len(others), 16)]))]
+                near = vertices[_support(tree, probes, _SUPPORT[width])]
+                unit = sigma * _TOLERANCE * easing
+                patch = nodes[place] = _fit_patch(x[:, near], fits[:, near], radii[near], unit)
+                fresh.append(_wanted(patch, x, others, cheap, max(len(own), _OWN[width] // 3)))
+                if len(fresh[-1]):
+                    waiting.append((place, members))
+    return Patches(nodes), fits
