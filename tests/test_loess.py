@@ -196,7 +196,7 @@ def test_rows_of_zero_weight_are_no_observations():
         ("mpg ~ wt", {"span": 0}, "positive number or 'cv'"),
         ("mpg ~ wt", {"span": "gcv"}, "positive number or 'cv'"),
         ("mpg ~ wt", {"degree": 3}, "degree= must be one of"),
-        ("mpg ~ wt", {"robust": "yes"}, "True or False"),
+        ("mpg ~ wt", {"robust": "yes"}, "True, False"),
         ("mpg ~ cyl", {}, "four distinct values of cyl, but there are 3"),
         ("mpg ~ wt + am", {"subset": "am == 1"}, "am is 1 in every row"),
         ("mpg ~ .", {}, "one to 4 predictors"),
@@ -220,9 +220,9 @@ def test_an_absurd_new_value_does_not_spoil_the_others():
 
 @pytest.mark.parametrize("predictors", [2, 3, 4])
 def test_nodes_keep_the_moments_of_their_cells(predictors):
-    x, weights = awkward_x("normal", 2000, predictors), np.linspace(1, 2, 2000)
+    x, weights = np.tanh(awkward_x("normal", 2000, predictors)), np.linspace(1, 2, 2000)
     nodes = condense_cell(Points(x, 1 + x[0] * x[-1], weights, weights), 4)
-    assert len(nodes.y) < 200
+    assert len(nodes.y) < 220
     assert nodes.mass.min() > 0
     close((nodes.x**2 * nodes.mass) @ nodes.x.T**2, (x**2 * weights) @ x.T**2, 1e-6)
     close(nodes.x @ (nodes.mass * nodes.weight), x @ weights**2, 1e-5)

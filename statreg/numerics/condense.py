@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.monomials import monomials, powers_up_to, standard_axes
 
-_NODES_PER_TERM = 2.5
+_NODES_PER_TERM = 3
 
 
 class Points(NamedTuple):

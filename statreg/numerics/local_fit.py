@@ -52,7 +52,7 @@ def _kernels(
         left, right = lifted_targets(targets).T / radii**2, lifted(x)
     left, right = left.astype(kind, copy=False), right.astype(kind, copy=False)
     step = max(8 * _IN_CACHE // left.itemsize // len(radii), 64)
-    space = np.empty((2, min(step, x.shape[1]), len(radii)), kind)
+    space: Array = np.empty((2, min(step, x.shape[1]), len(radii)), kind)
     for start in range(0, x.shape[1], step):
         some = slice(start, start + step)
         kernel, work = space[:, : x.shape[1] - start]

@@ -115,10 +115,9 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
         mass = np.bincount(places, rows.mass)
         y, weight = (np.bincount(places, rows.mass * one) / mass for one in (rows.y, rows.weight))
         surface = replace(surface, points=Points(distinct, y, mass, weight))
-    if distinct.shape[1] <= _DIRECT_POINTS[len(rows.x)] or few_neighbours:
-        return surface, surface.direct(distinct)[:, places]
-    surface, found = _fit_space(surface, rows)
-    return surface, found[:, places]
+    if distinct.shape[1] > _DIRECT_POINTS[len(rows.x)] and not few_neighbours:
+        surface = _fit_space(surface, rows)
+    return surface, surface.at(distinct)[:, places]
 
 
 def _rough_sigma(some: Points, fitted: Array, points: Points) -> float:
@@ -157,7 +156,7 @@ def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
 def _condensed_space(surface: Surface, coarseness: float) -> Points:
     """The points, with each cell that is crowded and small beside its neighbourhood condensed."""
     points, (width, n) = surface.points, surface.x.shape
-    degree, fewest = _MOMENTS[width], 1.5 * node_count(width, _MOMENTS[width])
+    degree, fewest = _MOMENTS[width], 1.3 * node_count(width, _MOMENTS[width])
     rough = replace(surface, x=surface.x[:, scattered(n, int(100 / min(surface.span, 1.0)))])
     allowed = coarseness * math.sqrt(neighbour_count(surface.span, n)) * points.mass.sum() / n
     waiting, parts = [np.arange(len(points.y))], []
@@ -210,8 +209,8 @@ def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float]:
     return surface.points, sigma
 
 
-def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
-    """The interpolated surface, and its values at the surface's distinct points."""
+def _fit_space(surface: Surface, rows: Points) -> Surface:
+    """The surface, interpolated between fits at some of its distinct points."""
     x = surface.points.x
     nodes, sigma = _checked_nodes(surface, rows)
     surface = replace(surface, points=nodes)
@@ -225,6 +224,5 @@ def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
 
     # So many direct fits cost about as much as one more round in a cell.
     cheap = max(1e5 * len(x) ** 2 / count, 4 * len(x))
-    patches, known = fit_patches(fitter, x, sigma, min(surface.span, 1.0), cheap)
-    surface, found = replace(surface, interpolant=patches), patches.at(x)
-    return surface, surface.completed(np.where(np.isnan(found), known, found), x)
+    ample = max(200 * len(x) / min(surface.span, 1.0), 2e7 / count)
+    return replace(surface, interpolant=fit_patches(fitter, x, sigma, ample, cheap))

@@ -93,7 +93,7 @@ def _sift(left: Array, right: Array, shells: bool) -> tuple[Array, Array]:
         rows = left[first : first + 8] @ right[:, start : start + _RUN]
         below = rows < 0
         for place, row in enumerate(below, first):
-            counts[place] += np.count_nonzero(row)
+            counts[place] += int(np.count_nonzero(row))
         if shells:
             below ^= rows <= 1
             owners, places = np.divmod(below.ravel().nonzero()[0], rows.shape[1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, horner
 from statreg.numerics.local_fit import MEAN, VARIANCE
 
 Fitter = Callable[[Array], Array]
@@ -25,7 +25,7 @@ class Panels(NamedTuple):
     def at(self, targets: Array) -> Array:
         x = targets[0]
         panel = self.edges[1:-1].searchsorted(x, "right")
-        found = self._horner(self.coefficients.take(panel, axis=2), x - self.edges[panel])
+        found = horner(self.coefficients.take(panel, axis=2), x - self.edges[panel])
         found[:, (x < self.edges[0]) | (x > self.edges[-1])] = np.nan
         return found
 
@@ -37,15 +37,7 @@ class Panels(NamedTuple):
         offset = x - self.edges[:-1].repeat(counts)
         found = np.empty((self.coefficients.shape[1], len(x)))
         for quantity, row in enumerate(found):
-            row[:] = self._horner(self.coefficients[:, quantity].repeat(counts, axis=1), offset)
-        return found
-
-    @staticmethod
-    def _horner(coefficients: Array, offset: Array) -> Array:
-        found: Array = coefficients[2]
-        for power in (1, 0):
-            found *= offset
-            found += coefficients[power]
+            row[:] = horner(self.coefficients[:, quantity].repeat(counts, axis=1), offset)
         return found
 
 

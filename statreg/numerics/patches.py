@@ -10,26 +10,23 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, invert_triangle, scattered
+from statreg.numerics.arrays import Array, invert_triangle, scattered, upper_cholesky
 from statreg.numerics.local_fit import MEAN, VARIANCE
 from statreg.numerics.monomials import monomials, standard_axes
 from statreg.numerics.neighbours import cut, lifted, lifted_targets
 
 # The error that most points may expect: in standard errors for the fit, and relative for the
 # other quantities. A point's doubt is its expected squared error in these units.
-_TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.01
+_TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.006
 _DOUBTFUL_SHARE, _MOST_DOUBT = 0.2, 4.0
 # The radius varies with the sampling noise of the rows, so the surface is slightly rough at every
 # scale. Ever more vertices gain ever less, and the tolerance is eased, up to this factor.
 _EASING = 2.0
 _WIDEST_GAP = 0.5  # In radii: no detail of the surface can hide in a smaller one.
-# By the number of predictors: the most vertices in a cell, and in its spline; and the vertices in a
-# neighbourhood from which the tolerance is eased.
+# By the number of predictors: the most vertices in a cell, and in its spline.
 _OWN = {2: 50, 3: 90, 4: 150}
 _SUPPORT = {2: 90, 3: 220, 4: 440}
-_AMPLE = {2: 400, 3: 700, 4: 800}
 _NEAR = 24
 _IN_CACHE = 40_000
 _STRIP = 96
@@ -49,9 +46,9 @@ class Patch(NamedTuple):
     """A spline for the mean and for the logarithms of the other quantities.
 
     The first few vertices are anchors, as many as determine a cubic. `lagrange` takes a point's
-    cubic terms to its weights on the anchors, and `stray` to the cubics that vanish at every vertex.
-    `root` whitens the other vertices, once the anchors' cubic is taken from them.
-    `limits` holds, for each vertex, the largest squared power that is trusted near it.
+    cubic terms to its weights on the anchors, and `stray` to the cubics that vanish at every
+    vertex. `reduction` takes the anchors' part out of the other vertices' kernels, and `root`
+    whitens what is left. `limits` holds the squared power at which the doubt near a vertex is 1.
     """
 
     centre: Array
@@ -96,7 +93,7 @@ class Patch(NamedTuple):
             found[:, some], doubt[some] = values.T, power / limits
         return found, doubt
 
-    def most_telling(self, targets: Array, most: int) -> Array:
+    def most_telling(self, targets: Array, most: int) -> list[int]:
         """The targets to make vertices of: each is the most doubtful, given those before it."""
         shares, pulls, known, power, limits = self._measure(targets)
         local, mixed = (targets - self.centre) / self.scale, shares @ pulls.T
@@ -104,9 +101,22 @@ class Patch(NamedTuple):
         covariance -= known @ known.T
         np.fill_diagonal(covariance, power)
         scales = limits**-0.5
-        _, order, rank, _ = lapack.dpstrf(covariance * scales * scales[:, None], tol=2.0)
-        found: Array = order[: min(max(rank, 1), most)] - 1
-        return found
+        return _pivots(covariance * scales * scales[:, None], most, _MOST_DOUBT / 2)
+
+
+def _pivots(covariance: Array, most: int, enough: float) -> list[int]:
+    """Variables in turn of greatest variance given those before, until that is small `enough`."""
+    left, rows = covariance.diagonal().copy(), np.empty((most, len(covariance)))
+    chosen: list[int] = []
+    for step in range(most):
+        place = int(left.argmax())
+        if chosen and not left[place] > enough:
+            break
+        chosen.append(place)
+        rows[step] = (covariance[place] - rows[:step, place] @ rows[:step]) / left[place] ** 0.5
+        left -= rows[step] ** 2
+        left[place] = 0.0
+    return chosen
 
 
 def _row_products(left: Array, right: Array) -> Array:
@@ -124,12 +134,13 @@ def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None
     local = (x - centre) / scale
     axes = standard_axes(local @ local.T / len(radii))
     terms = monomials(axes @ local, 3)
-    cubics, sizes, _ = np.linalg.svd(terms, full_matrices=False)
+    cubics, sizes, whitened = np.linalg.svd(terms, full_matrices=False)
     anchors = int(np.count_nonzero(sizes > _FLAT * sizes[0]))
     if len(radii) < anchors + _NEAR:
         return None
     cubics, stray = cubics[:, :anchors], cubics[:, anchors:] / sizes[0]
-    order = lapack.dgeqp3(cubics.T @ terms)[1] - 1
+    first = _pivots(whitened[:anchors].T @ whitened[:anchors], anchors, 0.0)
+    order = np.concatenate((first, np.delete(np.arange(len(radii)), first)))
     local, terms, fits, radii = local[:, order], terms[:, order], fits[:, order], radii[order]
     lagrange = cubics @ np.linalg.inv(terms[:, :anchors].T @ cubics)
     shares, vertices = terms[:, anchors:].T @ lagrange, lifted(local)
@@ -141,8 +152,8 @@ def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None
     pulls = kernel[anchors:, :anchors] - shares @ (anchor_kernel / 2)
     reduction = -np.concatenate((pulls, shares), axis=1).T
     reduced = kernel[anchors:, anchors:] + np.concatenate((shares, pulls), axis=1) @ reduction
-    upper, failed = lapack.dpotrf(reduced)
-    if failed:
+    upper = upper_cholesky(reduced)
+    if upper is None:
         return None
     root, values = invert_triangle(upper), np.vstack([fits[:1], np.log(fits[1:])]).T
     contrasts = np.concatenate((-shares.T @ root, root))
@@ -225,18 +236,18 @@ def fit_patches(
     fitter: Callable[[Array], tuple[Array, Array]],
     x: Array,
     sigma: float,
-    span: float,
+    ample: float,
     cheap: float,
-) -> tuple[Patches, Array]:
+) -> Patches:
     """Make vertices of the distinct points `x` until the splines can be trusted at most others.
 
     `fitter` gives the local fits and their radii. A cell is finished once it would leave at most
-    `cheap` points to direct fits. Also returns the fits at the vertices, with NaN for other points.
+    `cheap` points to direct fits. Beyond `ample` vertices the tolerance is eased.
     """
     from scipy.spatial import KDTree
 
     width, total = x.shape
-    fits, radii = np.full((4, total), np.nan), np.zeros(total)
+    fits, radii = np.empty((4, total)), np.zeros(total)
     nodes: list[Split | Patch | None] = [None]
     waiting, vertices = [(0, np.arange(total))], np.arange(0)
     fresh = [scattered(total, _OWN[width] - 2 * width), x.argmin(axis=1), x.argmax(axis=1)]
@@ -245,7 +256,7 @@ def fit_patches(
         fits[:, new], radii[new] = fitter(x[:, new])
         vertices = np.concatenate((vertices, new))
         tree, fresh, cells, waiting = KDTree(x[:, vertices].T), [], waiting, []
-        easing = np.clip(math.sqrt(len(vertices) * span / _AMPLE[width]), 1.0, _EASING)
+        easing = np.clip(math.sqrt(len(vertices) / ample), 1.0, _EASING)
         while cells:
             place, members = cells.pop()
             taken = radii.take(members) > 0
@@ -269,4 +280,4 @@ def fit_patches(
                 fresh.append(_wanted(patch, x, others, cheap, max(len(own), _OWN[width] // 3)))
                 if len(fresh[-1]):
                     waiting.append((place, members))
-    return Patches(nodes), fits
+    return Patches(nodes)

@@ -10,12 +10,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from statreg.errors import FormulaError, StatregError, check_choice, check_share, listing, public
-from statreg.fit.least_squares import covariance_lines
+from statreg.errors import FormulaError, check_choice, check_share, listing, public
 from statreg.fit.likelihood import Likelihood, Maximum
+from statreg.fit.options import chosen_parameters, wants_profile
 from statreg.fit.regression import Regression
-from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.fit.wald import Wald, coefficient_table, interval_headings, table_frame
+from statreg.fit.sections import (
+    coefficient_table,
+    covariance_lines,
+    measures_section,
+    notes_section,
+    residual_section,
+    table_frame,
+)
+from statreg.fit.wald import Wald, interval_frame
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import open_request
 from statreg.frame.rows import Block, Rows
@@ -158,9 +165,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
         return self.dispersion + (between if block.weights is None else between * block.weights)
 
     def predictable(self, block: Block) -> Array | None:
-        if self.working.null_space is None:
-            return None
-        return self.working.estimable(block.matrix())
+        return self.working.estimable_rows(block)
 
     @public
     def predict(
@@ -228,7 +233,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
     @public
     def ranova(self) -> pd.DataFrame:
         """Likelihood-ratio tests of the random terms, one effect at a time."""
-        return ranova_table(self.solution, self.rows.in_memory(), " ".join(self.formula.split()))
+        return ranova_table(self.solution, self.rows.in_memory(), self.formula_line)
 
     @public
     def is_singular(self) -> bool:
@@ -238,7 +243,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
     @public
     def icc(self) -> float:
         """The intraclass correlation: the random effects' share of the unexplained variance."""
-        return self._digest.random / (self._digest.random + self._digest.noise)
+        return float(self.figures()["icc"])
 
     @public
     def sigma(self) -> float:
@@ -269,18 +274,19 @@ class MixedFit(Regression, Wald, Likelihood, Model):
 
     @public
     def confint(
-        self, level: float = 0.95, *, method: str | None = None, vcov: Any = None
+        self, level: float = 0.95, *, method: str | None = None, vcov: Any = None, parm: Any = None
     ) -> pd.DataFrame:
-        """Wald intervals for the fixed effects, or by `method="profile"` for every parameter."""
-        check_choice("method", method, (None, "wald", "profile"))
-        if method != "profile":
-            return Wald.confint(self, level, method=method, vcov=vcov)
-        if vcov is not None:
-            raise StatregError("vcov= goes with Wald intervals, not with method='profile'.")
-        names, profile = self.parameter_names, self.profiler()
+        """Wald intervals for the fixed effects, or by `method="profile"` for every parameter.
+
+        `parm` picks some of them, by name or position.
+        """
+        if not wants_profile(method, vcov, default=False):
+            return chosen_parameters(Wald.confint(self, level, method=method, vcov=vcov), parm)
+        names = self.parameter_names
         aliased = np.flatnonzero(np.isnan(self.estimates.values)) - len(self.estimates.names)
-        limits = profile.intervals(level, np.delete(np.arange(len(names)), aliased).tolist())
-        return pd.DataFrame(limits, names, interval_headings(level))
+        wanted = chosen_parameters(pd.DataFrame({"place": range(len(names))}, names), parm).place
+        places = np.setdiff1d(wanted, aliased + len(names)).tolist()
+        return interval_frame(self.profiler().intervals(level, places), names, level, parm)
 
     @functools.cached_property
     def _digest(self) -> _Digest:

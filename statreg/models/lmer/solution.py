@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from statreg.errors import FitError, listing
-from statreg.fit.least_squares import estimates_of
 from statreg.fit.likelihood import Maximum, normal_loglik
 from statreg.frame.rows import Block, Frame
+from statreg.inference.estimates import estimates_of
+from statreg.models.lmer.identifiability import check_distinct
 from statreg.models.lmer.products import (
     FixedPart,
     RandomPart,
     anchored,
-    check_distinct,
     fixed_part,
     generalised,
     random_part,

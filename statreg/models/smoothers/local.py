@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from statreg.errors import FitError, StatregError, check_choice, public
-from statreg.formula.values import Labelled
+from statreg.formula.values import Labelled, label
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
 from statreg.models.smoothers.base import (
     Sample,
     Smooth,
     Smoother,
-    check_flag,
     deleted_residuals,
     is_number,
     predictors,
@@ -60,7 +59,7 @@ def loess(
     if not (span == "cv" if isinstance(span, str) else is_number(span) and span > 0):
         raise StatregError(f"span= must be a positive number or 'cv', not {span!r:.60}.")
     check_choice("degree", degree, (0, 1, 2))
-    check_flag("robust", robust)
+    check_choice("robust", robust, (True, False))
     options = {"span": span, "degree": int(degree), "robust": bool(robust)}
     request = open_request(loess, formula, data, weights=weights, subset=subset, env=env, **options)
     rows = smoother_rows(request).in_memory()
@@ -87,19 +86,22 @@ def _metric(x: Array) -> Metric:
     return Metric(inner[:, inner.shape[1] // 2, None].copy(), units[:, None])
 
 
+def _outlier_limit(sizes: Array) -> float:
+    # If most rows are fitted exactly, rounding must not decide which of them are outliers.
+    return max(6 * float(np.median(sizes)), 1e-12)
+
+
 def _robustness(residuals: Array) -> Array:
     """Bisquare weights, which reach zero at six times the median absolute residual."""
     sizes = np.abs(residuals)
-    # If most rows are fitted exactly, rounding must not decide which of them are outliers.
-    scaled = sizes / max(6 * float(np.median(sizes)), 1e-12)
+    scaled = sizes / _outlier_limit(sizes)
     return np.where(scaled > 0.999, _REJECTED, np.where(scaled > 0.001, (1 - scaled**2) ** 2, 1.0))
 
 
 def _pseudo_residuals(residuals: Array, weights: Array, robustness: Array) -> Array:
     """Residuals that give a plain fit the variance of the robust one (Cleveland and Grosse)."""
     sizes = np.abs(residuals) * np.sqrt(weights)
-    limit = max(6 * float(np.median(sizes)), 1e-12)
-    slopes = (1 - 5 * (sizes / limit) ** 2) * np.sqrt(robustness)
+    slopes = (1 - 5 * (sizes / _outlier_limit(sizes)) ** 2) * np.sqrt(robustness)
     found: Array = robustness * residuals / slopes.mean()
     return found
 
@@ -267,7 +269,7 @@ class LoessFit(Smoother):
         if not isinstance(column, Labelled):
             return f"{value:.12g}"
         place = int(np.nanargmin(np.abs(column.values - value)))
-        return str(column.original[place]).removesuffix(" 00:00:00")
+        return label(column.original[place])
 
     def settings(self) -> dict[str, float]:
         return {"span": self.span, "degree": self.degree}
