@@ -8,6 +8,8 @@ import pytest
 from support import close
 
 import statreg as sr
+from statreg.analysis.classifier import column_terms
+from statreg.analysis.overlap import diagnose
 from statreg.numerics.separation import find_separation, pinned_columns
 
 BIRTHS = sr.dataset("birthwt")
@@ -138,3 +140,22 @@ def test_one_pure_level_among_many_rows():
     found = find_separation(x, y, 2)
     assert (found.strict.any(axis=1) == (levels == 7)).all()
     assert np.flatnonzero(~pinned_columns(x, y, found.strict)).tolist() == [7]
+
+
+@pytest.mark.parametrize("terms", ["x + g", "0 + g + x", "g + x + h", "x + g + sign", "0 + h + g"])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_empty_cells_of_a_wide_factor_get_the_linear_programmes_diagnosis(terms, count):
+    random, n = np.random.default_rng(count), 300
+    g, y = np.arange(n) % 15, random.integers(count, size=n)
+    y[g == 4], y[g == 0] = 1, y[g == 0] % (count - 1)
+    data = pd.DataFrame(
+        {"x": random.normal(size=n), "g": pd.Categorical(g), "y": pd.Categorical(y)}
+    )
+    data = data.assign(h=random.choice(["p", "q"], n), sign=(y == 0) * random.random(n))
+    fit = sr.multinom(f"y ~ {terms}", data)
+    x, seen = fit.model_matrix().to_numpy(), y[:, None] == np.arange(count)
+    expected = diagnose(x, seen, fit.classes, column_terms(fit.rows.design))
+    assert expected.separated and vars(fit.separation()) == vars(expected)
+    if count == 2:
+        with pytest.warns(sr.StatregWarning):
+            assert vars(sr.glm(fit.formula, data, family="binomial").separation()) == vars(expected)

@@ -6,7 +6,7 @@ columns. So it and its inverse cost the square of the levels to find, and not th
 
 import numpy as np
 
-from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky, upper_factor
+from statreg.numerics.arrays import Array, invert_triangle, upper_factor
 
 _PANEL = 64
 
@@ -63,12 +63,6 @@ class Bordered:
         inverse[:start, :start] = first = invert_triangle(r[:start, :start])
         inverse[:start, start:] = -first @ state[:, start:]
         return inverse
-
-
-def cholesky(matrix: Array) -> tuple[Array, bool]:
-    """The upper factor of a symmetric matrix, and whether it failed, not being positive."""
-    r = upper_cholesky(matrix)
-    return (matrix, True) if r is None else (r, False)
 
 
 def _positive(upper: Array) -> Array:

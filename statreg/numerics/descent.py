@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from statreg.numerics.arrays import Array, invert_triangle, norms, solve_upper
-from statreg.numerics.bordered import cholesky
+from statreg.numerics.arrays import Array, invert_triangle, norms
 from statreg.numerics.least_squares import solve
 from statreg.numerics.triangle import Triangle
 
@@ -43,22 +42,6 @@ class Local:
         return Local(
             value, r[: len(effects), :-1], effects, step, float(gained.dot(gained)), factor
         )
-
-    @staticmethod
-    def from_information(value: float, score: Array, information: Array) -> "Local | None":
-        """From a deviance, and the log-likelihood's gradient and negative Hessian."""
-        if not np.isfinite(value + information.sum()):
-            return None
-        r, failed = cholesky(information)
-        ridge = 1e-14
-        while failed:
-            sizes = np.abs(information.diagonal())
-            sizes = np.where(sizes > 0, sizes, max(np.abs(information).max(), 1e-280))
-            r, failed = cholesky(information + np.diag(ridge * sizes))
-            ridge *= 100
-        effects = solve_upper(r, score, transposed=True)
-        step = solve_upper(r, effects)
-        return Local(value, r, effects, step, float(effects @ effects), information)
 
     def share(self, direction: Array) -> float:
         """The multiple of a direction that minimises the quadratic along it."""

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from statreg.analysis.classifier import Classifier, column_terms
+from statreg.analysis.empty_cells import by_empty_cells
 from statreg.analysis.overlap import Overlap, diagnose
 from statreg.errors import StatregError
 from statreg.frame.rows import Block
@@ -50,6 +51,8 @@ class Classes(Surface, Classifier):
         problem, whole = self.optimum.problem, self.optimum.whole
         if self.model.method == "ml" and problem.escape is None and not problem.bounded:
             return Overlap()
+        if found := by_empty_cells(self.rows, self.class_counts, self.class_names):
+            return found
         assert whole is not None
         frame, terms = self.rows.in_memory(), column_terms(self.rows.design)
         x = frame.collect(lambda block: block.matrix().full()[:, whole.kept])

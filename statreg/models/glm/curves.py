@@ -1,7 +1,6 @@
 """A glm whose predictor is `nl()`: where to start, and whether the parameters are identified."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from statreg.frame.curve import Curve
 from statreg.models.glm.newton import settle, working_start
 from statreg.models.glm.problem import Batch, Problem
 from statreg.models.nls.search import starts
-from statreg.numerics.arrays import Array, norms
+from statreg.models.nls.solver import tangled
+from statreg.numerics.arrays import Array
 from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import solve
 from statreg.numerics.triangle import Piece, triangle
@@ -35,11 +35,7 @@ def fit_curve(problem: Problem, start: Array) -> tuple[Problem, Descent]:
 
     runs = [] if np.isnan(start).any() else descents([start])
     if not (runs and runs[0].converged):
-        parts = zip(
-            curve.function.parameters, np.split(start, np.cumsum(curve.sizes)), strict=False
-        )
-        given = {name: float(np.nanmean(one)) for name, one in parts if not np.isnan(one).all()}
-        given = given if np.isnan(start).any() else {}
+        given = curve.typical(start) if np.isnan(start).any() else {}
         used = np.flatnonzero(weights > 0)
         # Weights from the responses themselves favour rows that are low by chance.
         for each in (weights, batch.weights):
@@ -76,13 +72,8 @@ def _check_identified(problem: Problem, curve: Curve, point: Array) -> None:
         return Piece(x, 0.0, weights, float(decided.sum()))
 
     factor = triangle(problem, piece, response=False)
-    tangled: Any = np.ones(len(point), dtype=bool)
-    if np.isfinite(factor.r).all():
-        solution = solve(factor)
-        tangled = solution.null_space.any(axis=1)
-        if not tangled.any():
-            tangled = norms(solution.root, axis=1) * norms(solution.r, axis=0) > 3e6
-    names = listing(curve.names[place] for place in np.flatnonzero(tangled))
+    lost = tangled(solve(factor), 3e6) if np.isfinite(factor.r).all() else range(len(point))
+    names = listing(curve.names[place] for place in lost)
     if names and factor.totals:
         raise FitError(
             f"There is no finite estimate of {names}: the curve can come ever closer to the "

@@ -18,7 +18,6 @@ from statreg.fit.regression import explained_figures
 from statreg.fit.sections import aliasing_notes
 from statreg.fit.wald import TermTest
 from statreg.formula.terms import Terms
-from statreg.formula.tree import names_in
 from statreg.frame.design import INTERCEPT
 from statreg.frame.rows import Block, Rows
 from statreg.inference import robust
@@ -33,6 +32,7 @@ from statreg.models.glm.predictor import Coordinates
 from statreg.models.glm.problem import Batch
 from statreg.models.glm.response import observed, takes_trials, trials_of
 from statreg.models.glm.tweedie import best_dispersion
+from statreg.models.nls.options import still_in_use
 from statreg.numerics.arrays import Array
 from statreg.numerics.curvature import Expansion
 from statreg.numerics.distributions import chi_squared_p, f_p
@@ -94,11 +94,7 @@ class GeneralisedFit(Coefficients, Influence, Classes, Likelihood, Model):
 
     def inherited_options(self, terms: Terms) -> dict[str, Any]:
         options = super().inherited_options(terms)
-        if options["start"] is not None:
-            kept = names_in(terms.mean) if terms.mean else ()
-            options["start"] = {
-                k: v for k, v in dict(options["start"]).items() if k.partition("[")[0] in kept
-            } or None
+        options["start"] = terms.mean and still_in_use(options["start"], self.names, terms.mean)
         return options
 
     @property

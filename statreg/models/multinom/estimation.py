@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from statreg.analysis.empty_cells import by_empty_cells
 from statreg.analysis.overlap import Overlap, complete_separation, diagnose
 from statreg.errors import FitError, FormulaError, check_memory
 from statreg.frame.held import FOR_REFITS
@@ -123,13 +124,17 @@ class Problem:
             terms = np.array(columns.terms)[kept].tolist()
             if self._classifies_all(logit, point):
                 return logit, run, complete_separation(self.classes, terms, rows.n)
+        if columns.plain and (overlap := by_empty_cells(rows, self._seen, self.classes)):
+            return logit, run, overlap
         frame = rows.in_memory()
         x = frame.collect(lambda block: columns.matrix(block).full()[:, kept])
-        seen = frame.block().y[:, None] == np.arange(len(self.classes))
-        overlap = diagnose(x, seen, self.classes, terms)
+        overlap = diagnose(x, self._seen(frame.block()).T, self.classes, terms)
         if overlap.separated:
             return logit, run, overlap
         return *self._settle(logit, run), overlap
+
+    def _seen(self, block: Block) -> Array:
+        return np.asarray(block.y == np.arange(len(self.classes))[:, None])
 
     @staticmethod
     def _proves_overlap(logit: Logit, run: Descent) -> bool:

@@ -91,14 +91,10 @@ def class_values(request: Request, classes: tuple[str, ...]) -> tuple[list[Any],
     """The classes as the user's column holds them, and its dtype if that is categorical."""
     response, table = request.terms.response, request.table.preview()
     assert response is not None
-    sources = [
-        table.frame.iloc[:, table.names.index(name)]
-        for name in dict.fromkeys(names_in(response))
-        if name in table
-    ]
+    sources = [table.series(name) for name in dict.fromkeys(names_in(response)) if name in table]
     for column in sources if len(sources) == 1 else ():
         declared = isinstance(column.dtype, pd.CategoricalDtype)
-        held = column.cat.categories if declared else column.dropna().drop_duplicates()
+        held = column.cat.categories if declared else pd.factorize(column, size_hint=64)[1]
         values = {label(value): value for value in held.tolist()[:_PROBE]}
         if all(one in values for one in classes):
             return [values[one] for one in classes], column.dtype if declared else None
