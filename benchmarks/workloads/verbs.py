@@ -43,8 +43,8 @@ MODELS = {
                       "multinom({}, d, trace = FALSE, reltol = 1e-12)", ("nnet",)),
     "rq": Model("gaussian", "y ~ {} + g", functools.partial(sr.rq, tau=0.37),
                 'rq({}, 0.37, d, method = "fn")', ("quantreg",)),
-    "nls": Model("gaussian", "y ~ nl(a + b*exp(k*x0))", sr.nls,
-                 "nls(y ~ cbind(1, exp(k*x0)), d, list(k = 0.1), algorithm = 'plinear')"),
+    "nls": Model("gaussian", "y ~ nl(a*exp(k*x0))", sr.nls,
+                 "nls(y ~ a*exp(k*x0), d, list(a = 10, k = 0))"),
     "smooth_spline": Model("gaussian", "y ~ x0", functools.partial(sr.smooth_spline, df=6),
                            "smooth.spline(d$x0, d$y, df = 6)"),
 }  # fmt: skip
