@@ -39,7 +39,11 @@ def statsmodels_fit(family: str, data: pd.DataFrame) -> Any:
     from statsmodels.othermod.betareg import BetaModel
 
     if family == "beta":
-        return printed(BetaModel.from_formula(formula_of(data), data).fit(disp=False)).params[:-1]
+        names = list(data.columns.drop("y"))  # In brackets, or its parser recurses too deeply.
+        terms = (f"({' + '.join(names[at : at + 50])})" for at in range(0, len(names), 50))
+        fit = printed(BetaModel.from_formula("y ~ " + " + ".join(terms), data).fit(disp=False))
+        # It puts a factor's columns first.
+        return fit.params[:-1].sort_index(key=lambda names: names.str[0] == "g", kind="stable")
     chosen = getattr(sm.families, family.title())()
     return printed(sm.GLM.from_formula(formula_of(data), data, family=chosen).fit()).params
 
@@ -48,9 +52,9 @@ def workload(name: str, size: str, goal: int, family: str, rows: int, count: int
     peers: dict[str, Python | R] = {
         "statsmodels": Python("statsmodels", functools.partial(statsmodels_fit, family))
     }
-    shown = "print(summary(m)); coef(m)[seq_along(d)]"
+    shown = "print(summary(m)); coef(m)"
     if family == "beta":
-        peers["betareg"] = R(f"m <- betareg(y ~ ., d); {shown}", ("betareg",))
+        peers["betareg"] = R(f"m <- betareg(y ~ ., d); {shown}", ("betareg",), "head(result, -1)")
     else:
         peers["R"] = R(f"m <- glm(y ~ ., {family}, d); {shown}")
         peers["glum"] = Python("glum", functools.partial(glum_fit, family))

@@ -103,10 +103,14 @@ def linear_rows() -> list[Workload]:
 
 
 def generalised_rows() -> list[Workload]:
-    def row(name: str, family: str, shape: tuple[int, int], *wanted: str) -> Workload:
+    def row(
+        name: str, family: str, shape: tuple[int, int], *wanted: str, **levels: int
+    ) -> Workload:
         peers = generalised.workload("", "", 0, family, *shape).peers
         job = functools.partial(generalised.ours, family)
-        return workload(name, family, shape, job, {one: peers[one] for one in wanted}, 1e-3)
+        return workload(
+            name, family, shape, job, {one: peers[one] for one in wanted}, 1e-3, **levels
+        )
 
     def levelled(name: str, family: str, rows: int) -> Workload:
         def job(data: pd.DataFrame) -> Any:
@@ -123,8 +127,10 @@ def generalised_rows() -> list[Workload]:
         row("glm, Poisson, medium", "poisson", (10_000, 10), "glum", "fastglm"),
         levelled("Poisson", "poisson", 500_000),
         row("glm, beta, classroom", "beta", (150, 4), "statsmodels", "betareg"),
-        row("glm, beta, wide", "beta", (5000, 500)),
+        row("glm, beta, wide", "beta", (5000, 500), "statsmodels", "betareg"),
         levelled("beta", "beta", 100_000),
+        # The peers expand a factor, which on the row above takes them gigabytes and many minutes.
+        row("glm, beta, fewer levels", "beta", (20_000, 5), "statsmodels", "betareg", g=200),
     ]
 
 
@@ -172,7 +178,12 @@ def quantile_rows() -> list[Workload]:
     return [
         row("rq, medium", shape=(10_000, 10), peers={"quantreg fn": quantile.quantreg("fn")}),
         row("rq, wide", shape=(2000, 500), peers={"quantreg fn": quantile.quantreg("fn")}),
-        row("rq, many levels", shape=(40_000, 5), peers={}, g=2000),
+        row(
+            "rq, many levels",
+            shape=(40_000, 5),
+            peers={"quantreg sfn": quantile.quantreg("sfn")},
+            g=2000,
+        ),
     ]
 
 
