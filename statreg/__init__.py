@@ -33,6 +33,7 @@ __version__ = "0.1.0"
 
 if _typing.TYPE_CHECKING:
     from statreg.files import *
+    from statreg.models.by_group import *
     from statreg.models.estimate import estimate as estimate
     from statreg.models.glm import *
     from statreg.models.lmer import *
@@ -50,7 +51,7 @@ else:
     _LATER = (
         "verbs.curves", "verbs.classes", "verbs.terms", "verbs.inference", "files",
         "models.smoothers", "models.pca", "models.glm", "models.rq", "models.lmer",
-        "models.multinom", "models.nls", "models.estimate",
+        "models.multinom", "models.nls", "models.estimate", "models.by_group",
     )  # fmt: skip
 
     def __getattr__(name: str) -> object:

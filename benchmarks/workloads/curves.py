@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import Job, Python, R, Workload, printed
+from harness import Job, Python, R, Workload, predictors, printed
 
 import statreg as sr
 
 LOGISTIC = "a + (b - a)/(1 + exp((m - x)/s))"
 START = {"a": 0.5, "b": 9.0, "m": 4.0, "s": 1.5}
+TIGHT = {"ftol": 1e-12, "xtol": 1e-12}
 R_START = "list(a = 0.5, b = 9, m = 4, s = 1.5)"
 
 
@@ -43,6 +44,68 @@ def grouped_data(groups: int) -> pd.DataFrame:
     top, middle = random.uniform(5, 50, groups), random.uniform(3, 7, groups)
     y = logistic(x, 0, top[g], middle[g], 1) + random.normal(0, 0.3, len(x))
     return pd.DataFrame({"g": g, "x": x, "y": y})
+
+
+def wide_data() -> pd.DataFrame:
+    data, signal, random = predictors(10_000, 499)
+    return data.assign(y=5 * np.exp(0.3 * signal) + random.normal(0, 0.5, len(data)))
+
+
+def wide(data: pd.DataFrame, given: bool = True) -> Any:
+    slopes = {f"b{name}": name for name in data.columns[:-1]}
+    index = " + ".join(map("*".join, slopes.items()))
+    start = {"a": 4.0, **dict.fromkeys(slopes, 0.0)} if given else None
+    return printed(sr.nls(f"y ~ nl(a*exp({index}))", data, start=start)).coef()
+
+
+def scipy_wide(data: pd.DataFrame) -> Any:
+    from scipy.optimize import least_squares
+
+    x, y = data.iloc[:, :-1].to_numpy(), data.y.to_numpy()
+
+    def jacobian(coef: Any) -> Any:
+        growth = np.exp(x @ coef[1:])
+        return np.column_stack([growth, x * (coef[0] * growth)[:, None]])
+
+    start = np.append(4.0, np.zeros(x.shape[1]))
+    fit = least_squares(
+        lambda coef: coef[0] * np.exp(x @ coef[1:]) - y, start, jacobian, tr_solver="lsmr", **TIGHT
+    )
+    print(np.linalg.inv(fit.jac.T @ fit.jac).diagonal() ** 0.5)
+    return fit.x
+
+
+def grouped(data: pd.DataFrame) -> Any:
+    start = {"a": 25.0, "m": 5.0, "s": 1.5}
+    return printed(sr.nls("y ~ nl(logistic(x, a[g], m[g], s))", data, start=start)).coef()
+
+
+def scipy_grouped(data: pd.DataFrame) -> Any:
+    from scipy import sparse
+    from scipy.optimize import least_squares
+    from scipy.sparse.linalg import splu
+
+    g, x, y = (data[name].to_numpy() for name in "gxy")
+    count = g.max() + 1
+    places = np.column_stack([g, count + g, np.full(len(g), 2 * count)]).ravel()
+
+    def jacobian(coef: Any) -> Any:
+        z = (x - coef[count + g]) / coef[-1]
+        share = 1 / (1 + np.exp(-z))
+        slope = -coef[g] * share * (1 - share) / coef[-1]
+        values = np.column_stack([share, slope, slope * z]).ravel()
+        return sparse.csr_array((values, places, np.arange(0, len(values) + 1, 3)))
+
+    fit = least_squares(
+        lambda coef: logistic(x, 0, coef[g], coef[count + g], coef[-1]) - y,
+        np.repeat([25.0, 5.0, 1.5], [count, count, 1]),
+        jacobian,
+        x_scale="jac",
+        **TIGHT,
+    )
+    factor = splu(sparse.csc_matrix(fit.jac.T @ fit.jac))
+    print(factor.solve(np.eye(len(fit.x))).diagonal() ** 0.5)
+    return fit.x
 
 
 def searched(mean: str) -> Job:
@@ -99,5 +162,22 @@ WORKLOADS = [
         None,
         lambda: grouped_data(500),
         searched("logistic(x, a[g], m[g], s)"),
+    ),
+    Workload(
+        "nls, wide",
+        "1e4 × 500",
+        None,
+        wide_data,
+        wide,
+        {"scipy": Python("scipy", scipy_wide)},
+        1e-4,
+    ),
+    Workload(
+        "nls, many levels",
+        "3e4, 2000 levels",
+        None,
+        lambda: grouped_data(2000),
+        grouped,
+        {"scipy": Python("scipy", scipy_grouped)},
     ),
 ]

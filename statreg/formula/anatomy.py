@@ -1,40 +1,14 @@
 """The parts of a mean function that a search must know: its terms, poles, waves and breaks."""
 
 import functools
-from collections.abc import Iterator
 
 from statreg.formula.derivatives import build, derivative
 from statreg.formula.mean import MeanFunction
-from statreg.formula.tree import Literal, Name, Node, is_call, names_in, walk
+from statreg.formula.operands import factors, summands
+from statreg.formula.tree import Name, Node, is_call, names_in, walk
 
 WAVES = ("sin", "cos", "tan")
 MEETINGS = ("<", ">", "<=", ">=", "pmin", "pmax")
-
-
-def summands(root: Node) -> Iterator[tuple[Node, int]]:
-    """The terms of a sum, each with its sign."""
-    stack = [(root, 1)]
-    while stack:
-        node, sign = stack.pop()
-        if is_call(node, "+", "-"):
-            stack.append((node.args[-1], -sign if is_call(node, "-") else sign))
-            stack += [(arg, sign) for arg in node.args[:-1]]
-        else:
-            yield node, sign
-
-
-def factors(root: Node) -> Iterator[tuple[Node, int]]:
-    """The factors of a product, each with its power: 1, or -1 in a denominator."""
-    stack = [(root, 1)]
-    while stack:
-        node, power = stack.pop()
-        if is_call(node, "*", "/"):
-            stack += [(node.args[1], -power if is_call(node, "/") else power)]
-            stack += [(node.args[0], power)]
-        elif is_call(node, "-") and len(node.args) == 1:
-            stack += [(node.args[0], power), (Literal(-1.0), 1)]
-        else:
-            yield node, power
 
 
 class Anatomy:

@@ -1,7 +1,7 @@
 """Symbolic derivatives of expressions in primitive calls."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.parser import parse
@@ -127,18 +127,26 @@ def _partial(node: Call, place: int) -> Node:
     return fold(_rule(entry.partials[place]), fill)
 
 
-def derivative(root: Node, name: str) -> Node:
-    """The derivative with respect to a name. Comparisons count as piecewise constant."""
+def gradient(root: Node, names: Container[str]) -> dict[str, Node]:
+    """The derivatives that are not zero, by name. Comparisons count as piecewise constant."""
 
-    def chain(node: Node, inner: list[Node]) -> Node:
+    def chain(node: Node, inner: list[dict[str, Node]]) -> dict[str, Node]:
         if not isinstance(node, Call):
-            return ONE if isinstance(node, Name) and node.name == name else ZERO
+            return {node.name: ONE} if isinstance(node, Name) and node.name in names else {}
+        found: dict[str, Node] = {}
         if node.function == "ifelse":  # A product would let the branch not taken leak a NaN.
-            return build("ifelse", node.args[0], *inner[1:])
-        total: Node = ZERO
-        for place, slope in enumerate(inner):
-            if not is_zero(slope):
-                total = build("+", total, build("*", _partial(node, place), slope))
-        return total
+            for name in inner[1] | inner[2]:
+                branches = (slopes.get(name, ZERO) for slopes in inner[1:])
+                found[name] = build("ifelse", node.args[0], *branches)
+        else:
+            for place, slopes in enumerate(inner):
+                partial = _partial(node, place) if slopes else ZERO
+                for name, slope in slopes.items():
+                    found[name] = build("+", found.get(name, ZERO), build("*", partial, slope))
+        return {name: slope for name, slope in found.items() if not is_zero(slope)}
 
     return fold(root, chain)
+
+
+def derivative(root: Node, name: str) -> Node:
+    return gradient(root, [name]).get(name, ZERO)

@@ -3,12 +3,9 @@
 import re
 
 from statreg.formula.tree import BINARY, UNARY, Call, Name, Node, fold
+from statreg.report.markup import GREEK
 
 _ATOM = 99
-_GREEK = frozenset(
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "  # noqa: SIM905
-    "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split()
-)
 _SIGNS = {
     "*": r"\,", "<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne", "&": r"\wedge", "|": r"\vee",
     "%%": r"\bmod", "!": r"\neg ", "%in%": r"\in", "%/%": r"\div",
@@ -17,7 +14,7 @@ _SIGNS = {
 
 def _word(text: str) -> str:
     safe = re.sub(r"[^\w.]", " ", text).replace("_", r"\_").replace(" ", r"\ ")
-    if text in _GREEK:
+    if text in GREEK:
         return rf"{{\{text}}}"
     return safe if len(text) == 1 and text.isalpha() else rf"\mathrm{{{safe}}}"
 

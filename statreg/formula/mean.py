@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from statreg.errors import FormulaError
-from statreg.formula.derivatives import derivative
-from statreg.formula.program import Program
+from statreg.formula.derivatives import ZERO, gradient
+from statreg.formula.evaluate import CONSTANTS
+from statreg.formula.operands import factors, summands
+from statreg.formula.program import Program, fold_each
 from statreg.formula.shorthand import own_functions, primitive
 from statreg.formula.tree import (
     Call,
@@ -23,8 +25,12 @@ from statreg.formula.tree import (
     walk,
 )
 
-_CONSTANTS = frozenset(["pi", "np.pi", "math.pi", "np.e", "math.e", "Inf", "np.inf"])
-MOST_PARAMETERS = 200
+# R's other constants, such as T and NA, are free to be parameters.
+CONSTANT_NAMES = frozenset(
+    name for name, value in CONSTANTS.items() if isinstance(value, float) and value > 1
+)
+_LONG_SUM = 64
+MOST_PARAMETERS = 1000
 STEPS = ("<", ">", "<=", ">=", "==", "!=", "sign", "floor", "ceiling", "trunc", "round")
 
 
@@ -46,7 +52,8 @@ class MeanFunction:
 
     @functools.cached_property
     def derivatives(self) -> tuple[Node, ...]:
-        return tuple(derivative(self.expression, name) for name in self.parameters)
+        found = gradient(self.expression, set(self.parameters))
+        return tuple(found.get(name, ZERO) for name in self.parameters)
 
     def compile(self, *outputs: Node) -> Program:
         """A program of the parameters followed by the inputs."""
@@ -75,16 +82,23 @@ class MeanFunction:
 
     def program(self, *outputs: Node) -> Program:
         """As `compile`, but kept for the next call."""
-        if outputs not in self._programs:
-            self._programs[outputs] = self.compile(*outputs)
-        return self._programs[outputs]
+        if (found := self._programs.get(outputs)) is None:
+            found = self._programs[outputs] = self.compile(*outputs)
+        return found
+
+    def slopes(self, places: tuple[int, ...], with_value: bool) -> Program:
+        """A program for the derivatives in some parameters, perhaps after the value."""
+        if (places, with_value) not in self._programs:
+            outputs = [*[self.expression] * with_value, *(self.derivatives[at] for at in places)]
+            self._programs[places, with_value] = self.compile(*outputs)
+        return self._programs[places, with_value]
 
     @functools.cached_property
-    def _programs(self) -> dict[tuple[Node, ...], Program]:
+    def _programs(self) -> dict[tuple[Any, ...], Program]:
         return {}
 
     def parameters_in(self, node: Node) -> list[str]:
-        return [name for name in names_in(node) if name in self.parameters]
+        return list(filter(frozenset(self.parameters).__contains__, names_in(node)))
 
     def of(self, expression: Node) -> "MeanFunction":
         """Another expression in the same parameters and inputs."""
@@ -98,8 +112,12 @@ class MeanFunction:
     @functools.cached_property
     def entangled(self) -> dict[str, frozenset[str]]:
         """For each parameter, those on which its derivative depends."""
-        pairs = zip(self.parameters, self.derivatives, strict=True)
-        return {name: frozenset(self.parameters_in(slope)) for name, slope in pairs}
+        every = frozenset(self.parameters)
+
+        def held(node: Node, args: list[frozenset[str]]) -> frozenset[str]:
+            return every & {node.name} if isinstance(node, Name) else frozenset().union(*args)
+
+        return dict(zip(self.parameters, fold_each(self.derivatives, held), strict=True))
 
     def is_linear(self, name: str) -> bool:
         """Whether the mean is linear in a parameter while the others are held."""
@@ -136,7 +154,9 @@ def read_mean(written: Node, columns: Container[str], env: Mapping[str, Any]) ->
     parameters = tuple(
         name
         for name in _names(written)
-        if not (name in columns or name in _CONSTANTS or (name in env and not callable(env[name])))
+        if not (
+            name in columns or name in CONSTANT_NAMES or (name in env and not callable(env[name]))
+        )
     )
     own = own_functions(env)
     if own:
@@ -181,9 +201,10 @@ def _split(
     tree = fold(primitive(written, frozenset(name for name, _ in functions)), _gated)
     expression = fold(tree, cut)
     assert expression is not None
-    bare = {node.text for node in walk(tree, lambda node: is_call(node, "["))}
+    expression = _balanced(expression) if len(parameters) > _LONG_SUM else expression
+    bare = {node for node in walk(tree, lambda node: is_call(node, "[")) if isinstance(node, Name)}
     for name in groups:
-        if Name(name).text in bare:
+        if Name(name) in bare:
             raise FormulaError(f"{name} is written both with and without [{groups[name].text}].")
     always = {node.name for node in walk(expression, _is_ifelse) if isinstance(node, Name)}
     return MeanFunction(
@@ -191,19 +212,38 @@ def _split(
     )
 
 
+def _balanced(root: Node) -> Node:
+    """Long sums added in pairs, since work on a chain of terms grows with its square."""
+    inner = {id(node.args[0]) for node in walk(root) if _is_sum(node)}
+
+    def rebuild(node: Node, args: list[Node]) -> Node:
+        whole = node.with_args(args) if isinstance(node, Call) else node
+        if id(node) in inner or not _is_sum(node):
+            return whole
+        terms = [term if sign > 0 else Call("-", term) for term, sign in summands(whole)]
+        if len(terms) <= _LONG_SUM:
+            return whole
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            terms = [*(Call("+", *pair) for pair in pairs), *terms[len(terms) // 2 * 2 :]]
+        return terms[0]
+
+    return fold(root, rebuild)
+
+
+def _is_sum(node: Node) -> bool:
+    return is_call(node, "+", "-") and len(node.args) == 2
+
+
 def _gated(node: Node, args: list[Node]) -> Node:
     """Write (x - k)^b*(x > k) with ifelse, so that it is 0, not NaN, where the test fails."""
     if not isinstance(node, Call):
         return node
-    whole, factors, pending = node.with_args(args), [], args[::-1] if node.function == "*" else []
-    while pending:
-        factor = pending.pop()
-        if is_call(factor, "*"):
-            pending += factor.args[::-1]
-        else:
-            factors.append(factor)
-    test = next((factor for factor in factors if is_call(factor, "<", ">", "<=", ">=")), None)
-    rest = [factor for factor in factors if factor is not test]
+    whole = node.with_args(args)
+    pairs = list(factors(whole)) if node.function == "*" else []
+    parts = [one if power > 0 else Call("/", Literal(1.0), one) for one, power in pairs]
+    test = next((part for part in parts if is_call(part, "<", ">", "<=", ">=")), None)
+    rest = [part for part in parts if part is not test]
     if test is None or not any(
         _has_a_domain(part) for one in rest for part in walk(one, _is_ifelse)
     ):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,18 @@ from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.evaluate import call_own, unknown_function
 from statreg.formula.functions import FUNCTIONS
 from statreg.formula.tree import Call, Literal, Name, Node, fold
+
+T = TypeVar("T")
+
+
+def fold_each(roots: Sequence[Node], combine: Callable[[Node, list[T]], T]) -> list[T]:
+    """`fold` for several trees, in which a part that they share is visited once."""
+    whole = Call("", *roots)
+
+    def step(node: Node, args: list[Any]) -> Any:
+        return args if node is whole else combine(node, args)
+
+    return list(fold(whole, step))
 
 
 class Program:
@@ -35,7 +47,7 @@ class Program:
                     calls.append((_function(node, env or {}), places[key], args))
             return places[key]
 
-        self._outputs = [fold(output, assign) for output in outputs]
+        self._outputs = fold_each(outputs, assign)
         # Each temporary is dropped at its last use, so that the next one reuses warm memory.
         last_use = {arg: target for _, target, args in calls for arg in args}
         self._calls = [

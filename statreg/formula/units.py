@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from statreg.errors import FormulaError, StatregError, suggestion
 from statreg.formula.anatomy import MEETINGS
 from statreg.formula.derivatives import tidied
+from statreg.formula.mean import CONSTANT_NAMES
 from statreg.formula.shorthand import own_functions, primitive
 from statreg.formula.tree import Call, Literal, Name, Node, fold, is_call
 
@@ -112,7 +113,7 @@ class _Analysis:
         self.wishes: list[tuple[Unit, Unit]] = []
 
     def named(self, name: str) -> Unit:
-        pure = name in ("pi", "np.pi", "math.pi")
+        pure = name in CONSTANT_NAMES
         return self.given.get(name, {} if pure else {_Symbol(name, True): Fraction(1)})
 
     def resolved(self, unit: Unit) -> Unit:

@@ -2,7 +2,6 @@
 
 from statreg.analysis.features import curve_features
 from statreg.analysis.inverse import inverse_predict
-from statreg.models.nls.by_group import fit_by
 from statreg.models.nls.model import nls
 
-__all__ = ["curve_features", "fit_by", "inverse_predict", "nls"]
+__all__ = ["curve_features", "inverse_predict", "nls"]

@@ -9,6 +9,7 @@ from statreg.models.nls.swarm import Swarm
 from statreg.numerics.arrays import Array
 
 _MOST_SWAPS = 12
+_MOST_PARAMETERS = 60
 
 
 def most_natural(swarm: Swarm, theta: Array, near: Array, blur: float) -> Array:
@@ -19,7 +20,7 @@ def most_natural(swarm: Swarm, theta: Array, near: Array, blur: float) -> Array:
     best = theta[:, [np.argmin(_oddness(swarm, theta, near))]]
     rss = swarm.score(best, np.zeros(1, dtype=int))[1][0]
     low, high = swarm.bounds.T[:, :, None]
-    for _ in range(2 * len(swarm.nonlinear)):
+    for _ in range(2 * len(swarm.nonlinear) if len(swarm.nonlinear) <= _MOST_PARAMETERS else 0):
         images = np.column_stack([best[:, 0], *_images(swarm, best[:, 0])])
         images = np.clip(images, low, high)
         images, scores = swarm.score(images, np.zeros(images.shape[1], dtype=int))
@@ -34,7 +35,7 @@ def most_natural(swarm: Swarm, theta: Array, near: Array, blur: float) -> Array:
 def _images(swarm: Swarm, theta: Array) -> Iterator[Array]:
     """What a symmetry might turn the parameters into."""
     anatomy, few = swarm.panel.anatomy, swarm.nonlinear[:_MOST_SWAPS]
-    parts = dict.fromkeys([*anatomy.components, *((place,) for place in few)])
+    parts = dict.fromkeys([*anatomy.components[: 3 * _MOST_SWAPS], *((place,) for place in few)])
     for part in [*parts, *itertools.combinations(few, 2)]:
         image = theta.copy()
         image[list(part)] *= -1
@@ -45,7 +46,7 @@ def _images(swarm: Swarm, theta: Array) -> Iterator[Array]:
             image[[*one, *other]] = theta[[*other, *one]]
             yield image
             # As in a one-compartment model, where a volume makes up for two rates changing places.
-            for place in set(few) - {*one, *other} if len(one) == 1 else ():
+            for place in set(few) - {*one, *other} if len(one) == 1 and len(few) <= 8 else ():
                 ratio = theta[one[0]] / theta[other[0]]
                 for factor in (ratio, 1 / ratio):
                     yield np.where(np.arange(len(theta)) == place, image * factor, image)

@@ -12,7 +12,7 @@ from statreg.frame.rows import Block
 from statreg.models.nls import diagnose
 from statreg.models.nls.breaks.settle import explore, settle
 from statreg.models.nls.groups import descend_each
-from statreg.models.nls.search import as_good, candidates
+from statreg.models.nls.search import MANY, as_good, candidates, on_all_rows
 from statreg.models.nls.solver import Problem, Run, is_regular, is_wide, tangent_plane, tangled
 from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array
@@ -134,8 +134,14 @@ def _least_squares(problem: Problem, start: Array, again: bool) -> Optimum:
 
 def _was_near(problem: Problem, run: Run) -> bool:
     """Whether a start was good enough for its optimum to be taken as the one that was meant."""
-    smooth = not problem.curve.function.has_breaks
-    return smooth and run.iterations <= _LONG_WAY and run.first <= 0.9 * problem.squares[1]
+    function = problem.curve.function
+    if len(function.parameters) - len(function.linear) > MANY and not function.has_breaks:
+        return True  # Random draws would not do better.
+    return (
+        not function.has_breaks
+        and run.iterations <= _LONG_WAY
+        and run.first <= 0.9 * problem.squares[1]
+    )
 
 
 def _slack(problem: Problem, jointly: bool = False) -> float:
@@ -161,6 +167,9 @@ def _searched(problem: Problem, given: dict[str, float], trusted: bool) -> list[
         outcome = _outcome(problem, candidate.coef, careful=True)
         if outcome is not None:
             outcomes.append(outcome._replace(has_pole=candidate.has_pole))
+    if outcomes and not (any(one.sound for one in outcomes) or curve.levels):
+        start = on_all_rows(curve, rows, problem.limits(len(curve.names)), found[0].coef)
+        outcomes += filter(None, [_outcome(problem, start, careful=True)])
     if found and not outcomes and not (trusted and given):
         raise diagnose.undefined_at(curve, rows, found[0].coef, given=False)
     return outcomes

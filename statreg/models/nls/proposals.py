@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from statreg.formula.anatomy import MEETINGS, WAVES, Anatomy, factors, summands
+from statreg.formula.anatomy import MEETINGS, WAVES, Anatomy
 from statreg.formula.elementwise import ELEMENTWISE
+from statreg.formula.operands import factors, summands
 from statreg.formula.tree import Call, Name, Node, is_call
 from statreg.numerics.arrays import Array
 
@@ -31,6 +32,7 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
 # Functions that look alike at every scale, and so say nothing of their argument's.
 _SCALE_FREE = ("+", "-", "*", "/", "log", "log2", "log10", "sqrt", "cbrt", "abs", "sign", "ifelse")
 _DEEPEST = 60
+_LONG_SUM = 12
 
 
 class Proposal:
@@ -55,6 +57,7 @@ class Proposal:
         self.inputs, self.y, self.turns = inputs, y, turns
         self.bounds = dict(zip(self.function.parameters, bounds, strict=True))
         self.random, self.count = random, count
+        self.data = dict(zip(self.function.inputs, inputs, strict=True))
         self.values = {name: np.broadcast_to(one, count) for name, one in known.items()}
         self.positive = self._chance(0.5)
         self.in_wave, self.depth = False, 0
@@ -172,6 +175,11 @@ class Proposal:
     def _sum(self, parts: list[tuple[Node, int]], wish: Array | None) -> None:
         """Each term is set against the sum of those before it."""
         varies, total = self.anatomy.varies, None
+        if len(parts) > _LONG_SUM:  # Most terms of a long sum matter little, and start small.
+            size = self._about_one() if wish is None else wish
+            for node, _ in parts:
+                self._settle(node, size * self._sign(0.5) / len(parts) if varies[node] else size)
+            return
         for node, sign in sorted(parts, key=lambda p: (self._open(p[0]), not varies[p[0]])):
             if self._open(node):
                 own = wish if total is None else self._beside(total, varies[node], wish)
@@ -207,9 +215,11 @@ class Proposal:
         return is_call(node, "^", "sqrt", "abs") and self._scalable(node.args[0])
 
     def _open(self, node: Node) -> bool:
-        return not self.anatomy.holds.get(node, frozenset()) <= self.values.keys()
+        return not self.values.keys() >= self.anatomy.holds.get(node, frozenset())
 
     def _value(self, node: Node) -> Array:
+        if isinstance(node, Name) and node.name in self.data:
+            return np.atleast_2d(self.data[node.name])
         known = (self.values.get(name) for name in self.function.parameters)
         parameters = [None if one is None else one[:, None] for one in known]
         return np.atleast_2d(self.function.program(node)([*parameters, *self.inputs])[0])
@@ -244,7 +254,7 @@ class Proposal:
 
     def _blind(self) -> Array:
         """A value about which nothing is known: near 1, or on the scale of some column."""
-        columns = [self._pick(np.atleast_2d(one)) for one in [*self.inputs, self.y]]
+        columns = [self._pick(np.atleast_2d(one)) for one in [*self.inputs[:_LONG_SUM], self.y]]
         chosen = np.array(columns)[
             self.random.integers(len(columns), size=self.count), np.arange(self.count)
         ]

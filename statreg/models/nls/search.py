@@ -15,8 +15,10 @@ from statreg.models.nls.swarm import Panel, Swarm
 from statreg.numerics.arrays import Array, scattered
 
 _ROWS, _MORE_ROWS, _FINAL_ROWS = 200, 500, 4000
+_MOST_NUMBERS = 2 * 10**7
 _MOST_TURNS = 2000
 _MOST_ROUNDS = 16
+MANY = 30  # With more parameters than this, fewer candidates are tried.
 
 
 class Candidate(NamedTuple):
@@ -63,6 +65,15 @@ def candidates(
     return [Candidate(np.clip(coef, *bounds.T), rss) for coef, rss in by_group]
 
 
+def on_all_rows(curve: Curve, rows: Rows, bounds: Array, start: Array) -> Array:
+    """Where a descent leads if the linear parameters are solved for at each step.
+
+    It can pass a point at which they are infinite, as a + b*exp(k*x) is where k changes sign.
+    """
+    swarm = Swarm(Panel.of(curve, rows.sample(_MOST_NUMBERS // len(start)).block()), bounds)
+    return swarm.descend(start[:, None], np.zeros(1, dtype=int), 40)[0][:, 0]
+
+
 def identifiable(curve: Curve, rows: Rows, ignored: Collection[str] = ()) -> bool:
     """Whether at any values the data tell all but the `ignored` parameters apart."""
     parameters = curve.function.parameters
@@ -88,7 +99,10 @@ class _Search:
         self.curve, self.rows, self.bounds, self.given = curve, rows, bounds, given
         function = curve.function
         self.width = len(function.parameters) - len(function.linear)
-        sample = rows.sample(_ROWS if self.width < 3 and rows.n > _MORE_ROWS else _MORE_ROWS)
+        wanted = _ROWS if self.width < 3 and rows.n > _MORE_ROWS else _MORE_ROWS
+        sample = rows.sample(max(wanted, 3 * len(bounds)))
+        # The share of the usual work that can be afforded.
+        self.effort = min(1, MANY / len(bounds), (MANY / max(self.width, 1)) ** 2)
         self.panel = Panel.of(curve, sample.block())
         self.anatomy = self.panel.anatomy
         self.swarm = Swarm(self.panel, bounds)
@@ -97,7 +111,7 @@ class _Search:
         distinct = max((len(np.unique(one)) for one in self.panel.inputs), default=1)
         visible = rows.n if distinct > 0.8 * sample.n else distinct
         self.turns = min(max(speed * visible / 2, 1), _MOST_TURNS)
-        self.count = min(300 + 300 * self.width, 2000)
+        self.count = max(int(self.effort * min(300 + 300 * self.width, 2000)), 40)
         if self.anatomy.angles:
             self.count = max(self.count, int(8 * self.turns))
 
@@ -111,7 +125,7 @@ class _Search:
         rugged = bool(self.anatomy.angles or self.anatomy.gaps or self.curve.function.switches)
         patience = (self.width > 1) + (self.width > 3) + (self.width > 5) + rugged
         quiet = 0
-        for _ in range(_MOST_ROUNDS if self.width else 1):
+        for _ in range(_MOST_ROUNDS if 0 < self.width <= MANY else 1):
             before = self.rss.min(initial=np.inf)
             self._round()
             if self.given and not len(self.rss):
@@ -125,7 +139,8 @@ class _Search:
     def _round(self) -> None:
         names = self.curve.function.parameters
         anchors, variations = self._anchors(), self._variations()
-        chosen = [self._screen(self.given, self.count, 24 if variations else 40, anchors)]
+        kept_at_first = max(int(self.effort * (24 if variations else 40)), 3)
+        chosen = [self._screen(self.given, self.count, kept_at_first, anchors)]
         for part in variations:
             count = max(self.count // len(variations), 200) if self.width > 2 else 100
             if any(names[at] in self.anatomy.holds[a] for at in part for a in self.anatomy.angles):
@@ -140,7 +155,7 @@ class _Search:
         if not theta.size:
             return
         self._keep(*self.swarm.descend(theta, _pooled(theta), 20))
-        leaders = self._leaders(6)
+        leaders = self._leaders(max(int(6 * self.effort), 1))
         self._keep(*self.swarm.descend(leaders, _pooled(leaders), 100), replacing=leaders)
 
     def _variations(self) -> list[tuple[int, ...]]:
@@ -211,7 +226,7 @@ class _Search:
 
     def finalists(self, near: Array) -> list[Candidate]:
         """The leaders, improved on more rows if there are any, each in its natural form."""
-        twins, leaders, swarm = self.twins, self._leaders(8), self.swarm
+        twins, leaders, swarm = self.twins, self._leaders(max(int(8 * self.effort), 1)), self.swarm
         leaders[:, 0] = most_natural(swarm, twins, near, self.blur)
         if self.rows.n > self.panel.y.shape[1]:
             self.panel = Panel.of(self.curve, self.rows.sample(_FINAL_ROWS).block())

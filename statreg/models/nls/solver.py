@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
@@ -16,7 +15,7 @@ from statreg.numerics.arrays import Array, norms
 from statreg.numerics.descent import Curving, Local, descend
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.scattered import Scattered, SparseLocal
+from statreg.numerics.scattered import Scattered, SparseLocal, solve_gram
 from statreg.numerics.triangle import Piece, Triangle, add_each, triangle, upper_factor
 
 _WARM_START_ROWS = 16_000
@@ -285,29 +284,13 @@ def factorise(rows: Rows, piece: Callable[[Block], Piece], wide: bool) -> tuple[
 
 def tangent_plane(state: Any, loose: tuple[int, ...] = ()) -> Solution:
     """Least squares on the Jacobian that `factorise` summed up, with `loose` columns left out."""
-    if isinstance(state, Triangle):
-        if not loose:
-            return solve(state)
-        r = state.r.copy()
-    else:
-        r = _sparse_triangle(state)
+    if not isinstance(state, Triangle):
+        return solve_gram(state, loose)
+    if not loose:
+        return solve(state)
+    r = state.r.copy()
     r[:, list(loose)] = 0.0
     return solve(r)
-
-
-def _sparse_triangle(gram: Any) -> Array:
-    """R from cross-products. A column that rounding cannot tell from others is exactly aliased."""
-    square = gram.toarray()
-    sizes = np.sqrt(square.diagonal())
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    square /= np.outer(sizes, sizes)
-    np.einsum("ii->i", square)[:] += 2e-15
-    r, failed = lapack.dpotrf(square, overwrite_a=False)
-    while failed:
-        np.einsum("ii->i", square)[failed - 1] += 1e-13 + 10 * abs(r[failed - 1, failed - 1])
-        r, failed = lapack.dpotrf(square)
-    r[np.flatnonzero(r.diagonal()[:-1] < 2e-6)] = 0.0
-    return np.asarray(r * sizes)
 
 
 def tangled(solution: Solution, most: float, loose: tuple[int, ...] = ()) -> list[int]:

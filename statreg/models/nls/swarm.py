@@ -9,9 +9,10 @@ import numpy as np
 from statreg.formula.anatomy import Anatomy, anatomy_of
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, norms
 
 _BATCH_NUMBERS = 60_000
+_STEADY = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,36 @@ class _Scored(NamedTuple):
     basis: Array
 
 
+class _Steady(NamedTuple):
+    """Linear parameters whose columns are the same for all candidates, and are factorised once."""
+
+    places: list[int]
+    basis: Array
+    inverse: Array
+
+    @staticmethod
+    def among(panel: Panel, bounds: Array, linear: list[int]) -> "_Steady | None":
+        function = panel.anatomy.function
+        plain = (at for at in linear if not function.entangled[function.parameters[at]])
+        places = [place for place in plain if not np.isfinite(bounds[place]).any()]
+        if len(panel.y) > 1 or len(places) < _STEADY:
+            return None
+        slopes = function.slopes(tuple(places), with_value=False)([*bounds[:, 0], *panel.inputs])
+        columns = np.vstack([slope * panel.roots for slope in slopes]).T
+        if not np.isfinite(columns).all():
+            return None
+        sizes = norms(columns, axis=0) + 1e-300
+        left, singular, right = np.linalg.svd(columns / sizes, full_matrices=False)
+        kept = singular > 1e-11 * singular[0]
+        return _Steady(places, left[:, kept], (right[kept] / sizes).T / singular[kept])
+
+    def remove(self, values: Array) -> Array:
+        """Take out of some rows of values what these columns explain, and return the shares."""
+        shares = values.reshape(-1, values.shape[-1]) @ self.basis
+        values -= (shares @ self.basis.T).reshape(values.shape)
+        return np.asarray(shares.reshape(*values.shape[:-1], -1))
+
+
 class Swarm:
     """Variable projection on a panel. `theta` has a column for each candidate.
 
@@ -89,10 +120,14 @@ class Swarm:
         free = [place for place in range(len(bounds)) if place not in held]
         self.linear = [place for place in free if function.parameters[place] in function.linear]
         self.nonlinear = [place for place in free if place not in self.linear]
-        slopes = function.derivatives
-        self._basis = function.program(function.expression, *(slopes[at] for at in self.linear))
-        self._slopes = function.program(*(slopes[at] for at in self.nonlinear))
-        self._batch = max(_BATCH_NUMBERS // panel.y.shape[1], 1)
+        self._steady = _Steady.among(panel, bounds, self.linear)
+        self._solved = [
+            at for at in self.linear if not (self._steady and at in self._steady.places)
+        ]
+        self._basis = function.slopes(tuple(self._solved), with_value=True)
+        self._slopes = function.slopes(tuple(self.nonlinear), with_value=False)
+        numbers = _BATCH_NUMBERS * min(1, 40 / max(len(self._solved) + len(self.nonlinear), 1))
+        self._batch = max(int(numbers) // panel.y.shape[1], 1)
 
     def score(self, theta: Array, cells: Array) -> tuple[Array, Array]:
         """The candidates with their best linear parameters, and their sums of squares."""
@@ -111,8 +146,9 @@ class Swarm:
         system = np.empty((len(columns) + 1, len(cells), y.shape[1]))
         for place, column in enumerate([*columns, y - rest]):
             np.multiply(column, roots, out=system[place])
-        low, high = self.bounds[self.linear].T[:, :, None]
-        bounded = np.isfinite(self.bounds[self.linear]).any()
+        shares = self._steady.remove(system) if self._steady else None
+        low, high = self.bounds[self._solved].T[:, :, None]
+        bounded = np.isfinite(self.bounds[self._solved]).any()
         work = system.copy() if bounded else system
         solved, held = _gram_schmidt(work), np.zeros((len(columns), len(cells)))
         while bounded and (outside := (solved < low) | (solved > high)).any():
@@ -124,7 +160,10 @@ class Swarm:
             work = system.copy()
             solved = _gram_schmidt(work)
         theta = theta.copy()
-        theta[self.linear] = solved + held
+        theta[self._solved] = solved + held
+        if self._steady and shares is not None:
+            left = shares[-1] - np.einsum("kc,kcs->cs", solved + held, shares[:-1])
+            theta[self._steady.places] = self._steady.inverse @ left.T
         rss = np.einsum("cn,cn->c", work[-1], work[-1])
         rss[~np.isfinite(rss + theta.sum(axis=0))] = np.inf
         return _Scored(theta, rss, work[-1], work[:-1].transpose(1, 0, 2))
@@ -189,7 +228,9 @@ class Swarm:
         for place, slope in enumerate(self._slopes([*theta[:, :, None], *inputs])):
             np.multiply(slope, roots, out=jacobian[:, place])
         jacobian = _finite(jacobian)
-        if self.linear:
+        if self._steady:
+            self._steady.remove(jacobian)
+        if self._solved:
             shares = jacobian @ basis.transpose(0, 2, 1)
             jacobian -= shares @ basis
             # What is left of a column that they absorb whole is rounding, and leads nowhere.

@@ -68,9 +68,11 @@ def explore(problem: Problem, run: Run, given: Mapping[str, float]) -> Run:
         part = replace(problem, rows=problem.rows.sample(MOST_ROWS if n > MOST_ROWS else _SAMPLE))
         rough = Cells(part, cells.facets).within(run.coef)
         found = rough and explore(part, rough, given)
-        found = settle(problem, found.coef) if found and found is not rough else None
+        # A gain that is well within the noise is only the sample's own.
+        gained = rough and found and rough.value - found.value > abs(rough.value) / part.rows.n / 2
+        found = settle(problem, found.coef) if found and gained else None
         best = found if found and found.value < run.value - 1e-12 * abs(run.value) else run
-    best = onward(cells, best, 1.0 if n <= MOST_ROWS or problem.curve.levels else 0.0)
+    best = onward(cells, best, 1.0) if n <= MOST_ROWS or problem.curve.levels else best
     if len(cells.facets.movers) > 1 and (best is not run or problem.curve.levels):
         best = _in_order(cells, best, given)
     if best is run:

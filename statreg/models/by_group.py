@@ -15,6 +15,8 @@ from statreg.frame.labels import unused_name
 from statreg.frame.request import open_request
 from statreg.frame.table import Table, as_table
 
+__all__ = ["fit_by"]
+
 _FIGURES = ("nobs", "sigma", "r_squared", "deviance", "aic")
 
 
@@ -39,8 +41,6 @@ def fit_by(
     0    treated     ok  212.684  0.064  0.008
     1  untreated     ok  160.280  0.048  0.008
     """
-    from statreg.models.estimate import estimate
-
     sides(formula)
     table, model = as_table(data), estimate if model is None else model
     if not callable(model):
