@@ -60,6 +60,13 @@ def segments(d: Any, count: int, slopes: bool = False) -> float:
     return float(best[-1, -1])
 
 
+def one_jump(d: Any) -> float:
+    codes = np.unique(d.x, return_inverse=True)[1]
+    y = d.y - np.average(d.y, weights=d.v)
+    counts, sums = (np.bincount(codes, one).cumsum()[:-1] for one in (d.v, d.v * y))
+    return float(d.v @ y**2 - np.max(sums**2 * d.v.sum() / (counts * (d.v.sum() - counts))))
+
+
 def window(d: Any, sign: float = 0.0) -> float:
     """The best run of rows with a level of its own; with a `sign`, only on that side."""
     codes = np.unique(d.x, return_inverse=True)[1]
@@ -224,6 +231,7 @@ SHAPES = {
                                              for k, m in itertools.product(cuts(d.x), repeat=2)))),
     "window": Shape("a + b*((x > k) & (x < k + w))", bump, window, SOME),
     "window, centred": Shape("a + b*(abs(x - k) < w)", bump, window, SOME),
+    "window, squared": Shape("a + b*((x - k)^2 < w^2)", bump, window, SOME),
     "window, bounded": Shape("a + b*(x > k)*(x < m)", bump, lambda d: window(d, -1), SOME,
                              bounds={"b": (None, 0)}),
     "two thresholds": Shape("a + b*(x > k) + c*(z > m)", corner, lambda d: least(d, grid(d))),
@@ -257,6 +265,10 @@ SHAPES = {
     "groups, one window": Shape("a[g] + b*(abs(x - k) < w)", bump,
                                 lambda d: least(d, ([*dummies(d), (d.x > k) & (d.x < m)]
                                                     for k, m in pairs(d.x))), (8, 15), (2, 5)),
+    "large, jump": Shape("a + b*(x > k)", steps, one_jump, (10_000, 100_000)),
+    "large, kink": Shape("a + b*x + c*pmax(x - k, 0)", bends, lambda d: hinges(d, 1, d.x), (3000,)),
+    "large, two kinks": Shape("a + b*x + c*pmax(x - k, 0) + d*pmax(x - m, 0)", bends,
+                              lambda d: hinges(d, 2, d.x), (120,)),
     "large, two jumps": Shape("a + b*(x > k) + c*(x > m)", steps, lambda d: segments(d, 3), MANY),
     "large, window": Shape("a + b*(abs(x - k) < w)", bump, window, MANY),
     "large, three jumps": Shape("a + b*(x > k) + c*(x > m) + d*(x > n)", steps,

@@ -1,6 +1,7 @@
 """Inverse prediction and a curve's features, against R and closed forms."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import close, reference
 
@@ -101,3 +102,47 @@ def test_other_models_are_told_what_applies():
     for verb, args in ((sr.curve_features, ()), (sr.inverse_predict, (1,))):
         with pytest.raises(sr.StatregError, match="lm, glm and nls"):
             verb(fit, *args)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_dates_as_the_axis(zone):
+    first, t = pd.Timestamp("2024-01-01", tz=zone), np.arange(0.0, 80)
+    y = 50 / (1 + np.exp((40 - t) / 6)) + np.cos(t)
+    data = pd.DataFrame({"t": t, "day": first + pd.to_timedelta(t, "D"), "y": y})
+    dated, plain = (sr.nls(f"y ~ nl(logistic({x}, a, m, s))", data) for x in ("day", "t"))
+
+    def since(dates):
+        return (dates - first) / pd.Timedelta(days=1)
+
+    found, expected = dated.inverse_predict([10, 25]), plain.inverse_predict([10, 25])
+    for name in ("estimate", "lwr", "upr"):
+        close(since(found[name]), expected[name], 1e-7)
+    close(found.std_error, expected.std_error, 1e-5)
+    features = dated.curve_features()
+    assert list(features.table.index).count("asymptote") == 2 and "2024-02-" in str(features)
+    close(since(features.table.x["half response"]), plain.coef()["m"], 1e-6)
+    inside = dated.curve_features(within=("2024-01-20", "2024-03-01"))
+    assert inside.shape["from"][0] == pd.Timestamp("2024-01-20", tz=zone)
+    with pytest.raises(sr.StatregError, match="as dates"):
+        dated.inverse_predict(10, within=(0, "soon"))
+
+
+def test_durations_and_dates_that_are_compared_with_text():
+    t = np.arange(20.0)
+    data = pd.DataFrame({"span": pd.to_timedelta(t, "h"), "y": 2 * t + 100 * (t > 9.5)})
+    data["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(t, "D")
+    found = sr.lm("y ~ day + I(day > '2024-01-10')", data).inverse_predict(131).estimate[0]
+    assert found == pd.Timestamp("2024-01-16 12:00")
+    assert sr.lm("y ~ span", data[:9]).inverse_predict(7).estimate[0] == pd.Timedelta("3.5h")
+
+
+def test_a_jump_is_no_turning_point_and_gives_no_interval():
+    x = np.arange(30.0)
+    y = 0.1 * x - 2 + 4 * (x > 11) + 0.01 * np.cos(x)
+    fit = sr.nls("y ~ nl(a + b*x + c*(x > k))", {"x": x, "y": y})
+    table = fit.curve_features().table
+    assert list(table.index) == ["origin", "jump"]
+    close(table.loc["jump", ["x", "y"]], [11.5, fit.predict({"x": [11.500001]})[0]], 1e-6)
+    found = fit.inverse_predict([1, 4])
+    close(found.estimate, [11.5, 20], 1e-3)
+    assert found.lwr.isna().tolist() == [True, False]

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, stats
 from support import close, reference
 
 import statreg as sr
@@ -174,10 +175,53 @@ def test_many_groups_equal_separate_fits():
     close(fit.hatvalues(), np.concatenate([one.hatvalues() for one in table.fit]), 1e-7)
 
 
-def test_profiles_of_many_groups_with_a_shared_parameter():
-    fit = sr.nls("y ~ nl(logistic(x, a[g], m[g], s))", logistic_groups(50))
-    places = [0, 57, 100]
-    close(fit.confint().iloc[places], fit.profiler.intervals(0.95, places)[places], 1e-5)
+@pytest.mark.parametrize("options", [{}, {"fixed": {"a[3]": 20}, "bounds": {"m": (3.5, None)}}])
+def test_profiles_of_many_groups_with_a_shared_parameter(options):
+    data = logistic_groups(50)
+    # One group knows most about the shared parameter, and so drags the others far.
+    data["w"] = np.where(data.g == 0, 1.0, 0.01)
+    data["y"] += (data.g > 0) * np.random.default_rng(0).normal(0, 1, len(data))
+    formula = "y ~ nl(logistic(x, a[g], m[g], s))"
+    fit = sr.nls(formula, data, weights="w", **options)
+    limits, cutoff = fit.confint(), stats.t.ppf(0.975, fit.df_residual())
+    for name in ("a[0]", "m[0]", "a[7]"):
+        for limit in limits.loc[name]:
+            fixed = options.get("fixed", {}) | {name: limit}
+            held = fit.update(fixed=fixed, start=fit.coef().drop(name))
+            close(np.sqrt(held.deviance() - fit.deviance()) / fit.sigma(), cutoff, 2e-6)
+
+
+def test_crossed_groups_equal_a_linear_model():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(900) % 60, "h": random.integers(70, size=900)})
+    data["y"] = random.normal(size=900)
+    fit = sr.nls("y ~ nl(a[g] + b[h])", data, fixed={"b[0]": 0})
+    linear = sr.lm("y ~ 0 + factor(g) + factor(h)", data)
+    close(fit.tidy().iloc[:, 1:], linear.tidy().iloc[:, 1:], 1e-7)
+    close(fit.hatvalues(), linear.hatvalues(), 1e-8)
+
+
+@pytest.mark.parametrize("shape", ["a*exp({})", "a*exp(k*x0) + {}"])
+def test_a_wide_curve_needs_no_starts(shape):
+    x = np.random.default_rng(0).normal(size=(71, 600))
+    slopes, names = np.cos(np.arange(70)) / 20, [f"b{place}" for place in range(1, 71)]
+    mean = shape.format(" + ".join(f"{name}*x{name[1:]}" for name in names))
+    y = 3 * np.exp(0.5 * x[0]) + slopes @ x[1:] if "k" in shape else 3 * np.exp(slopes @ x[1:])
+    fit = sr.nls(f"y ~ nl({mean})", {"y": y} | {f"x{at}": one for at, one in enumerate(x)})
+    close(fit.coef()[["a", *names]], [3, *slopes], 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rate_so_small_that_a_sample_may_give_it_the_wrong_sign(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=30_000)
+    y = 10 + x + random.normal(size=len(x))
+
+    def rss(k):
+        return np.linalg.lstsq(np.c_[1 + 0 * x, np.expm1(k * x) / k], y, rcond=None)[1][0]
+
+    best = optimize.minimize_scalar(rss, bounds=(-0.2, 0.21), options={"xatol": 1e-9})
+    close(sr.nls("y ~ nl(a + b*exp(k*x))", {"x": x, "y": y}).deviance(), best.fun, 1e-9)
 
 
 def test_one_bad_group_does_not_lose_the_others():

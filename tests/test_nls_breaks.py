@@ -116,6 +116,13 @@ def test_a_window_is_reported_in_the_middle_of_its_cell():
     assert "jumps at k, w" in str(fit) and fit.df_residual() == 16
 
 
+def test_an_interval_leaves_out_the_mirror_image():
+    x = np.arange(20.0)
+    y = 3.0 * ((x > 4) & (x < 12)) + 0.01 * np.cos(x)
+    low, high = sr.nls("y ~ nl(a + b*((x - k)^2 < w^2))", {"x": x, "y": y}).confint().loc["w"]
+    assert 3 - 1e-9 <= low < 3.5 < high <= 4 + 1e-9
+
+
 @pytest.mark.parametrize("mean", ["a + b*(x > k + m)", "a + b*pmax(x - k - m, 0)"])
 def test_places_that_enter_only_together_are_refused(mean):
     with pytest.raises(sr.FitError, match="k.*m"):

@@ -47,12 +47,16 @@ class CurveFeatures(Reported):
         return self._only("curvature")
 
     def document(self) -> tuple[str, Sequence[Section]]:
+        def column(name: str, values: "pd.Series[Any]") -> Column:
+            if name not in (*_COLUMNS, "from", "to"):
+                return Column(name, values.tolist(), "text")
+            if values.dtype.kind in "mM":
+                texts = values.dt.round("s").astype(str).where(values.notna(), "")
+                return Column(name, texts.tolist(), "text")
+            return Column(name, values.tolist(), "measure")
+
         def columns(frame: pd.DataFrame) -> list[Column]:
-            numbers = [*_COLUMNS, "from", "to"]
-            return [
-                Column(str(name), frame[name].tolist(), "measure" if name in numbers else "text")
-                for name in frame
-            ]
+            return [column(str(name), frame[name]) for name in frame]
 
         return self.heading, [
             Table("Features", list(self.table.index), columns(self.table), missing=""),
@@ -94,7 +98,10 @@ def curve_features(
             rows.append(keys | dict(zip(_COLUMNS, [x_at, errors[0], y_at, errors[1]], strict=True)))
         shapes.append(keys | reader.shape())
     table = pd.DataFrame(rows, pd.Index(names, name="feature"), [*keys, *_COLUMNS])
-    return CurveFeatures(f"Curve in {curves[0].name}: {fit.formula}", table, pd.DataFrame(shapes))
+    axis, shape = curves[0].axis, pd.DataFrame(shapes)
+    for frame, name in ((table, "x"), (shape, "from"), (shape, "to")):
+        frame[name] = axis.shown(frame[name])
+    return CurveFeatures(f"Curve in {axis.name}: {fit.formula}", table, shape)
 
 
 class _Point(NamedTuple):
@@ -163,6 +170,11 @@ class _Reader:
     def _roots(self, of: Callable[[Array], Array], low: Array, high: Array, sign: Array) -> Array:
         return narrow(lambda points: np.sign(of(points)) == sign[:, None], low, high)
 
+    def _unbroken(self, low: Array, high: Array) -> Array:
+        """Which stretches have no jump."""
+        jumps = self.curve.jumps
+        return np.asarray(~((low[:, None] < jumps[:, 1]) & (jumps[:, 0] < high[:, None])).any(1))
+
     def _slopes(self, x: Array, y: Array) -> tuple[Array, Array]:
         """The slope from each point to the next, and how much of it could be rounding."""
         sizes = np.maximum(np.abs(y[1:]), self.scale) + np.abs(y[:-1])
@@ -174,11 +186,14 @@ class _Reader:
 
     def features(self) -> Iterator[_Point]:
         low, high = self.curve.within
-        origin = self._fixed("origin", 0.0, 0.0) if low <= 0 <= high else None
+        has_origin = low <= 0 <= high and self.curve.axis.kind != "dates"
+        origin = self._fixed("origin", 0.0, 0.0) if has_origin else None
         if origin is not None and np.isfinite(origin.y):
             yield origin
         turns = list(self._turns(1, self._slopes))
         yield from (*self._zeros(), *turns, *self._turns(2, self._bends), *self._poles())
+        for _, after in self.curve.jumps.tolist():
+            yield self._fixed("jump", after, after)
         left, right = self._asymptote(-1), self._asymptote(1)
         yield from filter(None, [left, right])
         if len(self.pieces) == 1:
@@ -193,6 +208,7 @@ class _Reader:
             before, after = sign_changes(y, 1e-12 * self.scale)
             at_origin = bool((y[x == 0] == 0).any())
             apart = ~(at_origin & (x[before] <= 0) & (x[after] >= 0))
+            apart &= self._unbroken(x[before], x[after])
             before, after = before[apart], after[apart]
             found = self._roots(self.curve.mean, x[before], x[after], np.sign(y[before]))
             for root in [*found.tolist(), *[0.0] * at_origin]:
@@ -206,6 +222,8 @@ class _Reader:
         for x, y in self.pieces:
             values, noise = differences(x, y)
             before, after = sign_changes(values, noise)
+            smooth = self._unbroken(x[before], x[after + order])
+            before, after = before[smooth], after[smooth]
             low, high, signs = x[before], x[after + order], np.sign(values[before])
             steps = np.minimum(high - low, 0.05 * self.span + np.abs(low - x[0]) * 1e-3) * (
                 1e-3 if order == 1 else 0.05
@@ -271,7 +289,8 @@ class _Reader:
             x, y = x[x >= start.x], y[x >= start.x]
         level = (start.y + right.y) / 2
         before, after = sign_changes(y - level, 1e-9 * self.scale)
-        if len(before) == 1 and abs(start.y - right.y) > 1e-6 * self.scale:
+        once = len(before) == 1 and self._unbroken(x[before], x[after])[0]
+        if once and abs(start.y - right.y) > 1e-6 * self.scale:
             sign = np.sign(y[before] - level)
             root = self._roots(lambda at: self.curve.mean(at) - level, x[before], x[after], sign)[0]
             moves = sum(one.dy for one in (start, right) if one.dy is not None) / 2

@@ -67,6 +67,8 @@ def inverse_predict(
             parts.append(part)
     table = pd.concat(parts, ignore_index=True)
     missed = table["y"][table["estimate"].isna()].dropna().unique()
+    for name in ("estimate", "lwr", "upr"):
+        table[name] = curves[0].axis.shown(table[name])
     if len(missed):
         warn(f"The curve never reaches {listing(f'{one:g}' for one in missed)}: the result is NaN.")
     return table
@@ -131,6 +133,9 @@ class _Band:
             limits = [self._limit(estimate, goal, way) for way in (-1, 1)]
         missed = np.setdiff1d(np.arange(len(y)), which)
         found = np.column_stack([y[which], estimate, errors[:, 1] / slope, *limits])
+        # Where the curve leaps past a level, the band says nothing of where it does so.
+        leaps = np.abs(centres[:, 2] - centres[:, 0]) < 10 * np.abs(centres[:, 1] - goal[:, 0])
+        found[leaps & (np.abs(centres[:, 1] - goal[:, 0]) > 1e-9 * self.curve.scale), 2:] = np.nan
         empty = np.column_stack([y[missed], np.full((len(missed), 4), np.nan)])
         return np.vstack([found, empty])[np.argsort(np.append(which, missed), kind="stable")]
 

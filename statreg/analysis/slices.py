@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.axis import Axis
 from statreg.analysis.traits import is_smoother
 from statreg.errors import StatregError, listing, suggestion
 from statreg.fit.capability import not_applicable
-from statreg.fit.options import range_ends
 from statreg.fit.regression import Regression
 from statreg.formula.anatomy import WAVES
 from statreg.formula.evaluate import Scope
 from statreg.formula.tree import is_call, names_in, walk
-from statreg.formula.values import Factor, Logical, as_numbers, is_column
+from statreg.formula.values import Factor, Labelled, Logical, as_numbers, is_column
 from statreg.frame.columns import columns_in
 from statreg.frame.recipe import Recipe
 from statreg.frame.rows import Block
-from statreg.frame.table import Table
 from statreg.numerics.arrays import Array
 from statreg.numerics.brackets import sign_changes
 
 _SAMPLE = 100_000
 _MOST_CURVES = 2000
+_MOST_JUMPS = 100
 # Distances beyond the data, in multiples of their range.
 _BEYOND = 10.0 ** np.r_[np.arange(-2.5, 3, 0.1), 3:16, 16:100:8]
 
@@ -38,7 +38,7 @@ class Slice:
     """
 
     fit: Any
-    name: str
+    axis: Axis
     held: pd.DataFrame
     keys: dict[str, Any]
     seen: Array
@@ -49,12 +49,12 @@ class Slice:
         frame = self.fit.rows.sample(1)
         recipe: Recipe = frame.reader
         data = self.held.take(np.zeros(x.size, dtype=int)).reset_index(drop=True)
-        data[self.name] = x.ravel()
+        data[self.axis.name] = x.ravel()
         # Reading such points would warn the user of rows that are not theirs.
         defined = np.isfinite(x.ravel())
-        scope = Scope(Table(data), recipe.env, recipe.memory.copy())
+        scope = Scope(self.axis.table(data), recipe.env, recipe.memory.copy())
         for (_, role), node in recipe.variables.items():
-            if x.size and node.args and role != "branch" and self.name in names_in(node):
+            if x.size and node.args and role != "branch" and self.axis.name in names_in(node):
                 value = scope.evaluate(node)
                 if is_column(value) and not isinstance(value, Factor):
                     values = as_numbers(value).reshape(x.size, -1)
@@ -63,7 +63,7 @@ class Slice:
                     )
         found = np.full((x.size, max(width, 1)), np.nan)
         if defined.any():
-            rows = frame.read(data if defined.all() else data[defined])
+            rows = frame.read(self.axis.table(data if defined.all() else data[defined]))
             places = np.flatnonzero(defined)[rows.positions]
             found[places] = rows.collect(function).reshape(rows.n, max(width, 1))
         return found.reshape(*x.shape, width) if width else found.reshape(x.shape)
@@ -108,6 +108,29 @@ class Slice:
         found = ((low + high) / 2)[heights[-1] > 30 * heights[-3]] if heights else low
         found = np.sort(np.append(found, x[(x == 0) & np.isinf(y)]))
         return np.asarray(found[np.diff(found, prepend=-np.inf) > 1e-7 * np.ptp(self.seen)])
+
+    @functools.cached_property
+    def jumps(self) -> Array:
+        """Rows of two points, as close as can be, between which the curve leaps."""
+        x, y = self.grid, self._values
+        changes = np.abs(np.diff(y))
+        slopes = changes / np.diff(x)
+        bends = np.abs(np.diff(np.diff(y) / np.diff(x), prepend=np.nan, append=np.nan))
+        abrupt = np.minimum(bends[1:], bends[:-1]) > 0.1 * slopes
+        near = np.abs(x[1:] - self.seen[0]) < 10 * np.ptp(self.seen)
+        places = np.flatnonzero(abrupt & near & (changes > 1e-6 * self.scale))
+        places = places[np.argsort(-changes[places])[:_MOST_JUMPS]]
+        low, high, each = x[places], x[places + 1], np.arange(len(places))
+        for _ in range(8 if len(places) else 0):
+            points = np.linspace(low, high, 33).T
+            steps = np.diff(self.mean(points))
+            steps = np.nan_to_num(np.abs(steps - np.median(steps, axis=1, keepdims=True)))
+            top = steps.argmax(axis=1)
+            low, high = points[each, top], points[each, top + 1]
+        ends = np.column_stack([low, high])
+        leaps = np.abs(np.diff(self.mean(ends)))[:, 0] / changes[places]
+        at_pole = (np.abs(low[:, None] - self.poles) < 1e-5 * np.ptp(self.seen)).any(axis=1)
+        return np.asarray(ends[(leaps > 0.05) & (leaps < 1e3) & ~at_pole])
 
     @functools.cached_property
     def _values(self) -> Array:
@@ -163,7 +186,7 @@ def slices(
         name
         for variable, node in recipe.variables.items()
         if isinstance(frame.values.get(variable), Factor)
-        and not is_call(node, "<", ">", "<=", ">=")
+        and not any(is_call(part, "<", ">", "<=", ">=") for part in walk(node))
         for name in names_in(node)
     } | {name for name in read if isinstance(frame.table.column(name), Factor | Logical)}
     for name in [*at, *filter(None, [x])]:
@@ -181,13 +204,15 @@ def slices(
         )
     x = x or numeric[0]
     column = frame.table.column(x)
-    if x not in numeric or not isinstance(column, np.ndarray):
-        raise StatregError(f"{verb}() needs a predictor that is a plain number, which {x} is not.")
+    if x not in numeric or not isinstance(column, np.ndarray | Labelled):
+        raise StatregError(
+            f"{verb}() needs a predictor that is a number or a date, which {x} is not."
+        )
     if len(numeric) > 1:
         raise StatregError(
             f"Give a value for {listing(one for one in numeric if one != x)} in at=."
         )
-    seen = np.unique(column[frame.positions])
+    axis, seen = Axis.of(x, column), np.unique(as_numbers(column)[frame.positions])
     if len(seen) < 2:
         raise StatregError(f"{x} has only one value in the data, so there is no curve along it.")
     groups = [name for name in used if name in grouping and name not in at]
@@ -198,11 +223,11 @@ def slices(
     # Waves go on for ever, and splines and smoothers mean nothing beyond the data.
     local = any(is_call(part, "bs", *WAVES) for node in nodes for part in walk(node))
     local = local or is_smoother(fit)
-    limits = _limits(within) if within is not None else (seen[0], seen[-1]) if local else None
+    limits = axis.limits(within) if within is not None else (seen[0], seen[-1]) if local else None
     return [
         Slice(
             fit,
-            x,
+            axis,
             row,
             {name: row[name].iloc[0] for name in groups},
             seen,
@@ -210,10 +235,3 @@ def slices(
         )
         for row in (held[place : place + 1] for place in range(len(held)))
     ]
-
-
-def _limits(within: Any) -> tuple[float, float]:
-    ends = range_ends(within)
-    if ends and ends[0] < ends[1]:
-        return ends
-    raise StatregError(f"within= is (lowest, highest), with None for no end, not {within!r:.60}.")

@@ -117,26 +117,47 @@ class Facets:
         gap, *slopes = self.function.program(facet.gap, *facet.slopes.values())(arguments)
         return gap, dict(zip(facet.slopes, slopes, strict=True))
 
-    def knots(self, facet: Facet, arguments: Sequence[Any], direction: Mapping[int, Any]) -> Array:
-        """The multiple of a direction at which each row meets a facet; infinite if never."""
+    def knots(
+        self, facet: Facet, arguments: Sequence[Any], direction: Mapping[int, Any]
+    ) -> list[Array]:
+        """The multiples of a direction at which each row meets a facet; infinite if never.
+
+        A curved facet is looked for twice, which finds both sides of a circle.
+        """
         gap, slopes = self.tangent(facet, arguments)
-        step = -gap / rate_along(slopes, direction)
-        knots = step
-        if facet.gap in self._curved:
-            knots, step = np.zeros(step.shape), np.where(np.isfinite(step), step, np.nan)
-            for _ in range(60):
-                trial, slopes = self.tangent(facet, moved(arguments, direction, knots + step))
-                nearer = np.abs(trial) <= np.abs(gap)
-                knots, gap = np.where(nearer, knots + step, knots), np.where(nearer, trial, gap)
-                onward = -trial / rate_along(slopes, direction)
-                step = np.where(nearer, onward, step / 4)
-                if not (np.abs(step) > 1e-11 * np.abs(knots)).any():
-                    break
-            knots = np.where(np.abs(step) <= 1e-9 * np.abs(knots), knots + step, np.inf)
-        return np.where(np.isfinite(knots), knots, np.inf)
+        rate = rate_along(slopes, direction)
+        found = [-gap / rate]
+        if facet.gap in self.curved:
+            first = self._root(facet, arguments, direction, found[0])
+            # The other root of the parabola through what is known, if the gap is like one.
+            guess = -gap * first / (gap + rate * first)
+            guess = np.where(np.abs(gap + rate * first) > 1e-9 * np.abs(gap), guess, np.nan)
+            there = self.tangent(facet, moved(arguments, direction, guess))[0]
+            guess = np.where(np.abs(there) < np.abs(gap) / 2, guess, np.nan)
+            second = self._root(facet, arguments, direction, guess)
+            found = [first, np.where(np.abs(second - first) > 1e-6 * np.abs(first), second, np.nan)]
+        return [np.where(np.isfinite(one), one, np.inf) for one in found]
+
+    def _root(
+        self, facet: Facet, arguments: Sequence[Any], direction: Mapping[int, Any], guess: Array
+    ) -> Array:
+        """Newton's method from a guess, with steps that shrink until they help. NaN if it fails."""
+        root, gap = np.zeros(guess.shape), self.tangent(facet, arguments)[0]
+        step, size = np.where(np.isfinite(guess), guess, np.nan), np.abs(guess)
+        for _ in range(40):
+            trial, slopes = self.tangent(facet, moved(arguments, direction, root + step))
+            nearer = np.abs(trial) < np.abs(gap)
+            root, gap = np.where(nearer, root + step, root), np.where(nearer, trial, gap)
+            newton = np.where(nearer, -trial / rate_along(slopes, direction), np.nan)
+            size = np.where(nearer, np.abs(newton), size)
+            step = np.where(nearer, newton, step / 4)
+            if not (np.abs(step) > 1e-11 * np.abs(root)).any():
+                break
+        return np.where(size <= 1e-7 * np.abs(root), root + step, np.nan)
 
     @functools.cached_property
-    def _curved(self) -> set[Node]:
+    def curved(self) -> set[Node]:
+        """The gaps that are not linear in the parameters."""
         held = self.function.parameters_in
         return {one.gap for one in self.all if any(map(held, one.slopes.values()))}
 

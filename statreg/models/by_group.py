@@ -14,6 +14,7 @@ from statreg.frame.codes import members_by_code
 from statreg.frame.labels import unused_name
 from statreg.frame.request import open_request
 from statreg.frame.table import Table, as_table
+from statreg.models.estimate import estimate
 
 __all__ = ["fit_by"]
 

@@ -34,18 +34,19 @@ class Cells:
                 self.curve.arguments(coef[:count], block),
                 self.curve.columns(block),
             )
-            for facet in facets.all:
-                for place in facet.slopes.keys() & facets.thresholds:
-                    steps = facets.knots(facet, arguments, {place: 1.0})
-                    sides = (
-                        np.where(steps <= 0, steps, -np.inf),
-                        np.where(steps > 0, -steps, -np.inf),
-                    )
-                    for end, side in zip(ends, sides, strict=True):
-                        if np.ndim(columns[place]):
-                            np.maximum.at(end, columns[place], side)
-                        else:
-                            end[columns[place]] = side.max(initial=end[columns[place]])
+            roots = (
+                (columns[place], steps)
+                for facet in facets.all
+                for place in facet.slopes.keys() & facets.thresholds
+                for steps in facets.knots(facet, arguments, {place: 1.0})
+            )
+            for places, steps in roots:
+                sides = np.where(steps <= 0, steps, -np.inf), np.where(steps > 0, -steps, -np.inf)
+                for end, side in zip(ends, sides, strict=True):
+                    if np.ndim(places):
+                        np.maximum.at(end, places, side)
+                    else:
+                        end[places] = side.max(initial=end[places])
             ends[:, count:] = -np.inf
             return ends[:, : len(coef)]
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,19 +20,42 @@ _TRIES = 6
 _MOST_ROUNDS = 30
 
 
+class _Low(NamedTuple):
+    """Segments that fit well: the shifts to their `ends` and middles, and the groups they move.
+
+    `rooms` are their shares of the way down from the ceiling to the least.
+    """
+
+    layout: Layout
+    ends: Array
+    groups: Array
+    rooms: Array
+
+
+def _without_mirrors(cells: Cells, best: Run) -> Cells:
+    """A parameter whose sign makes no difference, as w in x^2 < w^2, keeps the sign that it has."""
+    problem, facets = cells.problem, cells.facets
+    limits = problem.limits(len(best.coef))
+    for owner in facets.movers if facets.curved else ():
+        places = np.flatnonzero(cells.owners == owner)
+        image = best.coef.copy()
+        image[places] *= -1
+        local = problem.varied(bounds=None).local(image)
+        if local is not None and abs(local.value - best.value) <= 1e-9 * abs(best.value):
+            halves = np.where(best.coef[places, None] > 0, [0, np.inf], [-np.inf, 0])
+            limits[places] = np.clip(limits[places], *halves.T[:, :, None])
+    return Cells(problem.varied(bounds=limits), facets)
+
+
 class Extent:
     """The cells in which the objective is at most `ceiling`. They need not lie together."""
 
     def __init__(self, cells: Cells, best: Run, ceiling: float) -> None:
-        self.cells, self.best, self.ceiling = cells, best, ceiling
+        self.cells, self.best, self.ceiling = _without_mirrors(cells, best), best, ceiling
         self._first = self._survey(best, True)
 
-    def _survey(self, run: Run, everywhere: bool) -> list[tuple[Layout, Array, Array, Array]]:
-        """For each layout, its low segments: by parameter their ends, their groups and their room.
-
-        The room is the share of the way down from the ceiling to the least. Where a sweep only
-        estimates that, segments somewhat above the ceiling are kept too.
-        """
+    def _survey(self, run: Run, everywhere: bool) -> list[_Low]:
+        """Where a sweep only estimates the fit, it keeps segments somewhat above the ceiling."""
         problem, found = self.cells.problem, []
         for layout in layouts(problem, self.cells.facets, run.coef):
             basis = directions(layout)
@@ -54,7 +78,7 @@ class Extent:
                 parts.append((shift[:, None] + change, group, room[line, group, place]))
             if parts:
                 ends, groups, rooms = (np.concatenate(one, -1) for one in zip(*parts, strict=True))
-                found.append((layout, ends, groups, rooms))
+                found.append(_Low(layout, ends, groups, rooms))
         return found
 
     def limit(self, place: int, side: int) -> tuple[float, Array]:
@@ -74,33 +98,24 @@ class Extent:
         return reached, run.coef
 
     def _beyond(
-        self,
-        survey: list[tuple[Layout, Array, Array, Array]],
-        place: int,
-        side: int,
-        reached: float,
+        self, survey: list[_Low], place: int, side: int, reached: float
     ) -> Iterator[tuple[float, Array]]:
         """Ends of segments past what has been reached, farthest first, each with a start."""
         parameter = self.cells.owners[place]
-        for layout, ends, groups, rooms in survey:
-            if parameter in layout.movers:
-                values = (side * (layout.theta[parameter, groups] + ends[parameter])).max(axis=0)
-                gain = values - side * reached
-                past = gain > 1e-9 * abs(reached - self.best.coef[place]) + 1e-14 * abs(reached)
-                past &= layout.places[parameter, groups] == place
-                for some in (past & (rooms < 0), past & (rooms >= 0)):
-                    order = np.flatnonzero(some)[np.argsort(-values[some])]
-                    order = order[
-                        np.union1d(
-                            scattered(len(order), _TRIES), range(min(len(order), _TRIES))
-                        ).astype(int)
-                    ]
-                    for one in order:
-                        shift = np.zeros(layout.theta.shape)
-                        shift[:, slice(None) if layout.tied else groups[one]].T[...] = ends[
-                            :, 1, one
-                        ]
-                        yield side * float(values[one]), layout.coefficients(shift)
+        margin = 1e-9 * abs(reached - self.best.coef[place]) + 1e-14 * abs(reached)
+        for layout, ends, groups, rooms in (
+            one for one in survey if parameter in one.layout.movers
+        ):
+            values = side * (layout.theta[parameter, groups] + ends[parameter])
+            far, values = values.argmax(axis=0), values.max(axis=0)
+            past = (values - side * reached > margin) & (layout.places[parameter, groups] == place)
+            for some in (past & (rooms < 0), past & (rooms >= 0)):
+                order = np.flatnonzero(some)[np.argsort(-values[some])]
+                for one in dict.fromkeys([*order[:_TRIES], *order[scattered(len(order), _TRIES)]]):
+                    middle, end = ends[:, 1, one], ends[:, far[one], one]
+                    point = middle + 0.99 * (end - middle) if np.isfinite(end).all() else middle
+                    moving = layout.tied | (np.arange(layout.count) == groups[one])
+                    yield side * float(values[one]), layout.coefficients(np.outer(point, moving))
 
     def _under_ceiling(self, start: Array, place: int) -> Run | None:
         limits = self.cells.problem.limits(len(start))

@@ -41,8 +41,8 @@ def crossings(layout: Layout, lines: Lines) -> Crossings:
     met, knots, blur = [], [], np.zeros((*shape[:2], 1))
     few = [one[..., scattered(layout.depth, 16)] if _by_row(one) else one for one in arguments]
     for facet in layout.facets.all:
-        found = layout.facets.knots(facet, arguments, direction) if _moves(facet, lines) else None
-        if found is not None and np.isfinite(found).any():
+        roots = layout.facets.knots(facet, arguments, direction) if _moves(facet, lines) else []
+        for found in (one for one in roots if np.isfinite(one).any()):
             met.append(facet)
             knots.append(np.broadcast_to(found, shape))
             gap, slopes = layout.facets.tangent(facet, few)
