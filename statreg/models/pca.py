@@ -81,12 +81,12 @@ def decompose(request: Request, rows: Rows) -> "PcaFit":
     means = r[0, 1:-1] / r[0, 0]
     count = min(rows.n, len(means))
     centred = np.zeros((count, len(means)))
-    centred[: len(r) - 1] = r[1 : count + 1, 1:-1] / np.sqrt(total - 1)
+    centred[: len(r) - 1] = r[1 : count + 1, 1:-1] / (total - 1) ** 0.5
     spreads = norms(centred, axis=0)
     centre = 0.0 if rows.design.centre is None else rows.design.centre[1:]
     flat = spreads <= 1e-14 * np.abs(means + centre)
     scaled = request.options["scale"]
-    if flat.all() or (scaled and flat.any()):
+    if np.count_nonzero(flat) >= (1 if scaled else len(flat)):
         names = [rows.design.names[place + 1] for place in flat.nonzero()[0]]
         raise DataError(f"{listing(names)} does not vary, so it has no components. Leave it out.")
     scales = spreads if scaled else np.ones(len(means))
@@ -150,6 +150,10 @@ class PcaFit(Model):
         return decompose(self.request, rows)  # type: ignore[return-value]
 
     @functools.cached_property
+    def _shares(self) -> Array:
+        return np.asarray(self.variances / self.variances.sum())
+
+    @functools.cached_property
     def _all_names(self) -> list[str]:
         return [f"PC{place + 1}" for place in range(len(self.variances))]
 
@@ -162,7 +166,7 @@ class PcaFit(Model):
     def projection(self) -> Array:
         """The matrix that takes a block of the design, intercept included, to its scores."""
         scaled = self.rotation / self.scales[:, None]
-        return np.vstack([-self.means @ scaled, scaled])
+        return np.concatenate([-self.means.dot(scaled)[None], scaled])
 
     @property
     def eigenvalues(self) -> "pd.Series[float]":
@@ -172,7 +176,7 @@ class PcaFit(Model):
     @property
     def explained(self) -> "pd.Series[float]":
         """Every component's share of the variance."""
-        return pd.Series(self.variances / self.variances.sum(), self._all_names, name="explained")
+        return pd.Series(self._shares, self._all_names, name="explained", copy=True)
 
     @property
     def loadings(self) -> pd.DataFrame:
@@ -197,7 +201,7 @@ class PcaFit(Model):
     @public
     def tidy(self) -> pd.DataFrame:
         """A row for each component."""
-        shares = self.variances / self.variances.sum()
+        shares = self._shares
         return pd.DataFrame(
             {"term": self._all_names, "eigenvalue": self.variances, "std_dev": self.variances**0.5,
              "explained": shares, "cumulative": shares.cumsum()}
@@ -212,7 +216,7 @@ class PcaFit(Model):
         return {str(name): column for name, column in self.scores.items()}
 
     def _importance(self, count: int) -> Table:
-        shares = self.variances / self.variances.sum()
+        shares = self._shares
         # An eigenvalue that is zero but for rounding would force the whole column into exponents.
         variances = np.where(shares > 1e-24, self.variances, 0.0)[:count]
         columns = [
@@ -222,6 +226,9 @@ class PcaFit(Model):
             Column("Cumulative", shares.cumsum()[:count], "share"),
         ]
         return Table("Variance explained", self._all_names[:count], columns)
+
+    def _importance_frame(self) -> pd.DataFrame:
+        return table_frame(self._importance(len(self.variances)))
 
     def _loadings(self, count: int) -> Table:
         named = zip(self.names[:count], self.rotation.T, strict=False)
@@ -243,8 +250,8 @@ class PcaFit(Model):
                 "Only the first components are shown; .eigenvalues and .loadings hold all."
             )
         sections = [self.rows_section(kept), *self.brief(), *notes_section(notes)]
-        tables = {
-            "importance": functools.partial(table_frame, self._importance(total)),
+        tables: dict[str, Any] = {
+            "importance": self._importance_frame,
             "loadings": functools.partial(getattr, self, "loadings"),
             "eigenvalues": functools.partial(getattr, self, "eigenvalues"),
         }

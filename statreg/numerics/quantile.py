@@ -66,7 +66,7 @@ class CheckLoss:
     def minimise(self, tau: float, near: Vertex | None = None) -> Vertex:
         """The vertex for `tau`. A solution of a similar problem on these rows shortens the way."""
         start = self._from_inside(tau, near) if self.wide else None
-        return self._descend(tau * (1 - _LEAN), 0.0, start or near, self.large and not start)
+        return self._descend(tau * (1 - _LEAN), 0.0, start or near, not start)
 
     def _from_inside(self, tau: float, near: Vertex | None) -> Vertex | None:
         """A vertex within a few pivots of the minimum, if an interior point shows one."""
@@ -116,19 +116,21 @@ class CheckLoss:
         x, y = self.x, self.y
         pull = (tau - 0.5) * self.total + tilt
         if near is None:
-            basis = np.full(self.width, VACANT)
-            residuals = self._residuals(y @ x, basis[:0])
-            if far and _total_size(y) < _total_size(residuals):
+            basis = np.empty(0, dtype=np.intp)
+            residuals = self._residuals(y @ x, basis)
+            if self.large and _total_size(y) < _total_size(residuals):
                 residuals[:] = y  # Outliers have spoilt least squares.
         else:
             basis, residuals = near.basis, self.residuals(near)
         size = _JITTER * _typical(residuals)
         for _ in range(12):
             _jitter(residuals, size)
-            if not far and basis[0] != VACANT:
+            if far:  # Leaving an old basis takes a third more pivots than choosing a new one.
+                basis = np.full(self.width, VACANT)
+            else:
                 residuals[basis] = 0.0
             loss = Tilted(x, residuals, self.halves, self._lengths, pull, self.flat)
-            found = from_afar(loss, tau) if far else from_near(loss, basis)
+            found = from_afar(loss, tau) if far and self.large else from_near(loss, basis)
             if found is None:
                 break
             basis, far = found.basis, False

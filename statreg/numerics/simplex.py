@@ -67,7 +67,7 @@ class Simplex:
         self.basis, self.flat = basis, flat
         self.shift = np.zeros(len(basis))
         self.sides = np.copysign(halves, residuals)
-        self.sides[basis[basis != VACANT] if VACANT in basis.tolist() else basis] = 0.0
+        self.sides[basis[basis != VACANT]] = 0.0
 
     def run(self) -> bool:
         """Pivot to the minimum. False if the rows leave it unbounded, or rounding hides it."""
@@ -93,7 +93,9 @@ class Simplex:
         for count in range(most):
             duals = (self.pull + columns.dot(sides)).dot(inverse)
             if vacant:
-                place = vacant.pop(int(abs(duals[vacant]).argmax()))
+                slopes = duals.tolist()
+                place = max(vacant, key=lambda one: abs(slopes[one]))
+                vacant.remove(place)
                 length = blas.dnrm2(inverse[:, place])
             else:
                 lengths = np.sqrt(np.einsum("ij,ij->j", inverse, inverse))

@@ -140,11 +140,12 @@ class Coefficients(Surface, Profiled):
     def _slices(self, places: list[int]) -> Iterator[tuple[Slice, Profile]]:
         """For each place, the problem cut along that coefficient, and its profile."""
         optimum, penalised = self.optimum, self.model.method == "firth"
-        problem, root, factor = optimum.problem.for_refits(), optimum.root, None
+        problem, root, factor = optimum.problem.changed(), optimum.root, None
         minimum = problem.sums(optimum.point, False).value if problem.pull else optimum.value
         if penalised:
             minimum += 2 * float(np.log(root.diagonal()).sum())
         elif problem.coasts_from(optimum.point):
+            problem = problem.for_refits()
             factor = factor_of(problem.sums(optimum.point, False).information)
             root = root if factor is None else inverse_of(factor)
         if optimum.edge and isinstance(problem.mean, Coordinates) and problem.spread is None:

@@ -69,7 +69,7 @@ class GeneralisedFit(Coefficients, Influence, Classes, Likelihood, Model):
             return None
         if afresh and self.model.free and problem.spread is None:
             return None
-        problem = problem.for_refits()
+        problem, least = problem.for_refits(), 0.0 if problem.spread is None else -math.inf
         if not problem.coasts_from(optimum.point):
             return None
         return Expansion(
@@ -77,7 +77,7 @@ class GeneralisedFit(Coefficients, Influence, Classes, Likelihood, Model):
             problem.sums(optimum.point, False).information,
             problem.slope,
             problem.floor,
-            lambda value: replace(self, optimum=replace(optimum, value=value)),
+            lambda value: replace(self, optimum=replace(optimum, value=max(value, least))),
         )
 
     @property

@@ -119,7 +119,8 @@ class Logit:
 
     def slope_on(self, rows: Rows) -> Slope:
         """The deviance and the score alone, which cost far less. For linear scores."""
-        held = self.held(rows, 4 * FOR_A_FIT)
+        # Filling many columns costs more than a gradient does, so more of them are kept.
+        held = self.held(rows, FOR_A_FIT * (4 if self.form.width >= 100 else 1))
         return lambda point: self._whitened_sums(rows, point, False, held)[:2]
 
     def held(self, rows: Rows, most: int) -> list[Ready] | None:
