@@ -21,6 +21,10 @@ def awkward_x(kind, n, predictors=1, seed=1):
         return x.round(1) + random.normal(0, 1e-11, shape)
     if kind == "half zero":
         return np.maximum(x, 0)
+    if kind == "discrete":
+        x[1:] = np.clip(x[1:].round(), -1, np.arange(predictors - 1)[:, None])
+    if kind == "correlated":
+        return x[0] + 0.02 * random.normal(size=shape)
     if kind == "outlier":
         x[0, 0] = 1e6
     return x

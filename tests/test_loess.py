@@ -15,6 +15,7 @@ from statreg.numerics.condense import Points, condense_cell
 from statreg.numerics.neighbours import line_radii, space_radii
 
 CASES = [key for key in reference("smoothers") if key.startswith("loess")]
+CONNECTED = ("normal", "correlated", "discrete")
 CARS = sr.dataset("cars")
 
 
@@ -81,6 +82,11 @@ def test_small_data_are_exact_however_they_lie(kind, predictors, span):
         ("skewed", 10_000, 2, 0.3, 1, 0.3),
         ("clustered", 8000, 3, 0.75, 2, 0.3),
         ("normal", 4000, 4, 0.9, 1, 1.0),
+        ("normal", 30_000, 2, 0.75, 0, 0.0),
+        ("correlated", 8000, 2, 0.5, 1, 0.3),
+        ("discrete", 25_000, 3, 0.75, 1, 0.1),
+        ("outlier", 6000, 3, 0.5, 0, 0.3),
+        ("normal", 5000, 4, 0.75, 2, 0.0),
     ],
 )
 def test_large_data_are_within_a_small_part_of_a_standard_error(
@@ -90,7 +96,7 @@ def test_large_data_are_within_a_small_part_of_a_standard_error(
     data = frame_of(x, noise)
     fit = sr.loess("y ~ .", data, span=span, degree=degree, weights=weights)
     some = np.r_[:30, x[0].argsort()[[0, 7, -40, -2]]]
-    between = (x[:, 40:50] + x[:, 50:60]) / 2 if kind == "normal" else x[:, 40:50]
+    between = (x[:, 40:50] + x[:, 50:60]) / 2 if kind in CONNECTED else x[:, 40:50]
     targets = np.hstack([x[:, some], between])
     rows = loess_rows(x, targets, span, degree, weights)
     found = fit.predict(frame_of(targets), se_fit=True)
@@ -103,8 +109,41 @@ def test_large_data_are_within_a_small_part_of_a_standard_error(
     close(found.fit[: len(some)], fit.fitted()[some], 1e-7)
 
 
-@pytest.mark.parametrize("kind", ["normal", "clustered", "tied", "half zero"])
-@pytest.mark.parametrize("share", [0.001, 0.75, 1])
+def test_a_narrow_peak_on_a_grid_is_not_missed():
+    x = np.indices((90, 90)).reshape(2, -1) + [[0.0], [0.5]]
+    data = frame_of(x).assign(y=np.exp(-((x - 31) ** 2).sum(axis=0) / 4))
+    fit, some = sr.loess("y ~ .", data, span=0.3), np.arange(5, 8100, 179)
+    rows = loess_rows(x, x[:, some], 0.3, 2)
+    errors = fit.sigma() * np.linalg.norm(rows, axis=1)
+    assert np.abs((fit.fitted()[some] - rows @ data.y) / errors).max() < 0.3
+
+
+def test_a_large_robust_surface_is_the_fit_under_its_last_weights():
+    x = awkward_x("normal", 3500, 2)
+    data = frame_of(x, 0.1)
+    data.loc[::25, "y"] += 30
+    fit = sr.loess("y ~ .", data, robust=True)
+    rows = loess_rows(x, x[:, :40], 0.75, 2, fit.augment().robust_weight.to_numpy())
+    found = fit.predict(data[:40], se_fit=True)
+    np.testing.assert_allclose(found.se_fit, fit.sigma() * np.linalg.norm(rows, axis=1), rtol=0.03)
+    assert np.abs((found.fit - rows @ data.y) / found.se_fit).max() < 0.3
+
+
+def test_points_off_a_discrete_predictor_are_fitted_directly():
+    x = awkward_x("discrete", 25_000, 3)
+    data, targets = frame_of(x), x[:, :12] * [[1], [0.98], [0.7]] - [[0], [0.01], [0.1]]
+    found = sr.loess("y ~ .", data, degree=1).predict(frame_of(targets))
+    close(found, loess_rows(x, targets, 0.75, 1) @ data.y)
+
+
+def test_a_quadratic_surface_is_reproduced_on_large_data():
+    data = frame_of(awkward_x("normal", 30_000, 2))
+    data["y"] = 3 + data.x0 * data.x1 - data.x1**2
+    close(sr.loess("y ~ .", data).fitted(), data.y, 1e-7)
+
+
+@pytest.mark.parametrize("kind", ["normal", "clustered", "tied", "half zero", "outlier"])
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.75, 1])
 def test_radii_are_exact(kind, share):
     x, count = awkward_x(kind, 60_000, 2), int(60_000 * share)
     for found, points in (

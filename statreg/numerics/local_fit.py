@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.condense import Points
 from statreg.numerics.monomials import monomials, product_places
 from statreg.numerics.neighbours import (
@@ -20,7 +20,7 @@ from statreg.numerics.neighbours import (
 # the fit; l at the target over the weight there; the sum of l^2 over the weights; that of l^2.
 MEAN, INFLUENCE, VARIANCE, SQUARES = range(4)
 
-_IN_CACHE = 32_000
+_IN_CACHE = 42_000
 _SLAB = 2048
 _LEAST_BATCH = 64
 # By precision: cross-products are trusted while cancellation leaves this share of each pivot and
@@ -61,20 +61,20 @@ def _kernels(
         yield some, _tricube(kernel, work)
 
 
-def _solve_each(gram: Array, right: Array, kind: type) -> tuple[Array, Array]:
-    """Solve systems stacked along the last axis, and say which were well enough conditioned."""
-    size = len(right)
+def _solve_each(gram: Array, right: Array, kind: type) -> tuple[Array, Array, Array]:
+    """Solve systems stacked along the last axis.
+
+    Also gives each solution's product with its right side, and which were well enough conditioned.
+    """
+    size, (share, least) = len(right), _SOUND[kind]
     both = np.concatenate((gram, right[:, None]), axis=1)
-    pivots = np.empty_like(right)
     for step in range(size):
-        pivots[step] = both[step, step]
-        row = both[step, step + 1 :] / pivots[step]
+        row = both[step, step + 1 :] / both[step, step]
         both[:, step + 1 :] -= both[:, step, None] * row
         both[step, step + 1 :] = row
-    solved, diagonal = both[:, size], gram.diagonal().T
-    parts, whole = (solved * solved * diagonal).sum(axis=0), (solved * right).sum(axis=0)
-    share, least = _SOUND[kind]
-    return solved, (pivots > share * diagonal + least).all(axis=0) & (whole > share * parts)
+    solved, pivots, floors = both[:, size], both.diagonal().T, share * gram.diagonal().T + least
+    whole, parts = np.einsum("it,it->t", solved, right), np.einsum("it,it->t", solved**2, floors)
+    return solved, whole, np.logical_and.reduce(pivots > floors) & (whole > parts)
 
 
 def _orthonormalise(basis: Array) -> Array:
@@ -140,7 +140,7 @@ def _together(
     else:
         own = monomials(at, degree)
     size, count = len(own), int(places[-1, -1]) + 1
-    even = not (points.weight != points.weight[0]).any()
+    even = not np.count_nonzero(points.weight != points.weight[0])
     sums, squares = np.zeros((size + count, len(radii))), np.zeros((count * (2 - even), len(radii)))
     for start in range(0, x.shape[1], _SLAB):
         slab = slice(start, start + _SLAB)
@@ -158,10 +158,10 @@ def _together(
         for some, kernel in _kernels(at, radii, x[:, slab], kind):
             sums += factors[: len(sums), some] @ kernel
             squares += factors[size:, some] @ np.square(kernel, out=kernel)
-    solved, sound = _solve_each(sums[size:][places], own, kind)
-    sound &= (at * at).sum(axis=0) <= LIFT_LIMIT * radii**2
     found = np.empty((4, len(radii)))
-    found[MEAN], found[INFLUENCE] = (solved * sums[:size]).sum(axis=0), (solved * own).sum(axis=0)
+    solved, found[INFLUENCE], sound = _solve_each(sums[size:][places], own, kind)
+    sound &= np.einsum("dt,dt->t", at, at) <= LIFT_LIMIT * radii**2
+    np.einsum("it,it->t", solved, sums[:size], out=found[MEAN])
     spreads = squares.reshape(2 - even, count, -1)[:, places]
     found[VARIANCE:] = np.einsum("qijt,ijt->qt", spreads, solved[:, None] * solved)
     if even:
@@ -174,14 +174,29 @@ def _together(
 
 
 def _within_reach(x: Array, near: Array, targets: Array, radii: Array) -> Array:
-    """Those of the points `near` that may have weight at some target."""
+    """Those of the points `near` that may have weight at some target, by a bound on them all."""
     if len(x) == 1:
         reach = radii * (1 + 1e-9)
         low = x[0].searchsorted((targets[0] - reach).min(), "left")
         return np.arange(low, x[0].searchsorted((targets[0] + reach).max(), "right"))
     centre, offsets = ball(targets)
-    found: Array = near[distances(centre, x[:, near])[0] <= (offsets + radii).max() * (1 + 1e-9)]
-    return found
+    away = distances(centre, x if len(near) == x.shape[1] else x.take(near, axis=1))[0]
+    return near.compress(away <= (offsets + radii).max() * (1 + 1e-9))
+
+
+def _mostly_outside(x: Array, near: Array, target: Array, radius: float) -> bool:
+    return bool(np.mean(distances(target, x[:, near[scattered(len(near), 64)]]) < radius) < 0.4)
+
+
+def _in_some_ball(x: Array, near: Array, targets: Array, radii: Array) -> Array:
+    """Those that do have weight. Testing a pair is far cheaper than weighting it."""
+    centre, offsets = ball(targets)
+    left, right = lifted_targets(targets - centre), lifted(x.take(near, axis=1) - centre)
+    left[:, -1] -= radii**2 + 1e-8 * (radii + offsets) ** 2
+    step = max(2 * _IN_CACHE // len(left), 256)
+    starts = range(0, len(near), step)
+    gaps = [(left @ right[:, start : start + step]).min(axis=0) for start in starts]
+    return near.compress(np.concatenate(gaps) <= 0)
 
 
 def local_fits(
@@ -208,19 +223,34 @@ def local_fits(
             near = within if len(within) else near
         size = len(chosen) * len(near)
         alone = attempt > _DOUBLE and (len(chosen) < 4 or size < _IN_CACHE // 6)
-        crowd = size > 4 * _IN_CACHE and len(chosen) > _LEAST_BATCH * len(at)
+        large = size > 4 * _IN_CACHE
+        # Where most points have no weight, small groups rule out more of them.
+        narrow = large and len(at) > 1 and _mostly_outside(points.x, near, at[:, :1], reach[0])
+        crowd = large and len(chosen) > _LEAST_BATCH * (2 if narrow else len(at))
         if not alone and (attempt == _DIVIDED or crowd):
             waiting += [(chosen[half], near, min(attempt, _ORTHOGONAL)) for half in halves(at)]
             continue
+        if narrow:
+            within = _in_some_ball(points.x, near, at, reach)
+            near = within if len(within) else near
         some = points if len(near) == len(points.y) else points.take(near)
         rows = None if matrix is None else np.empty((len(chosen), len(near)))
         if alone:
             found[:, chosen] = _alone(some, at, reach, degree, rows)
         else:
             found[:, chosen], sound = _together(some, at, reach, degree, attempt, rows)
-            if not sound.all():
+            if np.count_nonzero(sound) < len(sound):
                 waiting.append((chosen[~sound], near, attempt + 1))
         if matrix is not None:
             matrix[chosen] = 0.0
             matrix[np.ix_(chosen, near)] = rows
     return found
+
+
+def rough_sigma(some: Points, fits: Array) -> float:
+    """A residual standard error from a few rows, which sets the scale of the tolerances.
+
+    Their fits are the first of the `fits`. It errs on the low side, but stays clear of rounding.
+    """
+    sizes = np.abs(some.y - fits[MEAN, : len(some.y)]) + 1e-9 * np.abs(fits[MEAN]).max()
+    return max(float(1.1 * sizes @ np.sqrt(some.mass)) / len(sizes), 1e-100)

@@ -15,20 +15,21 @@ from statreg.numerics.condense import (
     run_lengths,
     run_starts,
 )
-from statreg.numerics.local_fit import MEAN, VARIANCE, local_fits
+from statreg.numerics.local_fit import MEAN, VARIANCE, local_fits, rough_sigma
 from statreg.numerics.neighbours import cut, line_radii, space_radii
 from statreg.numerics.panels import Panels, fit_panels
 from statreg.numerics.patches import Patches, fit_patches
 
-# By the number of predictors: the most distinct points that are all fitted directly.
-_DIRECT_POINTS = {1: 1000, 2: 3000, 3: 3000, 4: 3000}
-_DIRECT_NEIGHBOURS = 200
+# For one predictor and for several: every point is fitted directly up to this many distinct
+# points, or this many rows in a neighbourhood.
+_DIRECT_POINTS = 1000, 3000
+_DIRECT_NEIGHBOURS = 200, 2000
 _LINE_CELLS = 64  # In a neighbourhood.
 # By the number of predictors: the degree up to which nodes keep the moments of their cell, and the
 # first guess of how coarse a cell may be.
 _MOMENTS = {2: 6, 3: 5, 4: 4}
-_COARSENESS = {2: 1e-3, 3: 6e-4, 4: 4e-4}
-_NODE_TOLERANCE = 0.05  # In standard errors, as a root mean square.
+_COARSENESS = {2: 7e-4, 3: 5e-4, 4: 4e-4}
+_NODE_TOLERANCE = {2: 0.03, 3: 0.04, 4: 0.05}  # In standard errors, as a root mean square.
 _PILOTS = 48
 
 
@@ -99,12 +100,13 @@ def smoother_matrix(surface: Surface, rows: Points) -> Array:
 
 def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]:
     """The surface, and its values at the rows. With one predictor they must be sorted."""
-    few_neighbours = neighbour_count(span, len(rows.y)) <= _DIRECT_NEIGHBOURS
+    several = len(rows.x) > 1
+    crowded = neighbour_count(span, len(rows.y)) > _DIRECT_NEIGHBOURS[several]
     surface = Surface(rows.x, span, degree, rows)
-    if len(rows.x) == 1:
+    if not several:
         points = pool_ties(rows)
         surface = surface if points is rows else replace(surface, points=points)
-        if len(points.y) > _DIRECT_POINTS[1] and not few_neighbours:
+        if crowded and len(points.y) > _DIRECT_POINTS[several]:
             return _fit_line(surface, rows)
         found = surface.direct(points.x)
         if points is not rows:
@@ -115,23 +117,17 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
         mass = np.bincount(places, rows.mass)
         y, weight = (np.bincount(places, rows.mass * one) / mass for one in (rows.y, rows.weight))
         surface = replace(surface, points=Points(distinct, y, mass, weight))
-    if distinct.shape[1] > _DIRECT_POINTS[len(rows.x)] and not few_neighbours:
+    if crowded and distinct.shape[1] > _DIRECT_POINTS[several]:
         surface = _fit_space(surface, rows)
     return surface, surface.at(distinct)[:, places]
-
-
-def _rough_sigma(some: Points, fitted: Array, points: Points) -> float:
-    """A residual standard error from a few rows, which sets the scale of the tolerances."""
-    sizes = np.abs(some.y - fitted) * np.sqrt(some.mass)
-    rounding = 1e-9 * np.abs(points.y).max() * math.sqrt(some.mass.mean())
-    return float(max(1.25 * sizes.mean(), rounding, 1e-300))
 
 
 def _line_cells(surface: Surface, parts: int) -> Array:
     """Starts of runs of points: a neighbourhood holds `parts` of them, and none is wide."""
     x, n = surface.points.x[0], surface.x.shape[1]
     step = max(neighbour_count(surface.span, n) // parts, 1)
-    starts = np.unique(x.searchsorted(surface.x[0, ::step]))
+    starts: Array = x.searchsorted(surface.x[0, ::step])
+    starts = starts[run_starts(starts)]
     while True:
         ends = np.append(starts[1:], len(x)) - 1
         widths, middles = x[ends] - x[starts], (x[ends] + x[starts]) / 2
@@ -146,9 +142,7 @@ def _fit_line(surface: Surface, rows: Points) -> tuple[Surface, Array]:
     x, starts = surface.points.x[0], _line_cells(surface, _LINE_CELLS)
     surface = replace(surface, points=condense_line(surface.points, starts))
     edges = np.append(x[starts[:-1:2]], x[-1])
-    some = rows.take(scattered(len(rows.y), _PILOTS))
-    sigma = _rough_sigma(some, surface.direct(some.x)[MEAN], surface.points)
-    panels = fit_panels(surface.direct, x, edges, sigma)
+    panels = fit_panels(surface.direct, x, edges, rows.take(scattered(len(rows.y), _PILOTS)))
     surface = replace(surface, interpolant=panels)
     return surface, surface.completed(panels.along(rows.x[0]), rows.x)
 
@@ -180,18 +174,30 @@ def _condensed_space(surface: Surface, coarseness: float) -> Points:
     return Points(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
+def _telling_rows(rows: Points, count: int) -> Points:
+    """A sample that favours large responses, with masses that make up for it.
+
+    Rare events can hold most of the variance, and would be missing from an even sample.
+    """
+    odds = rows.mass * rows.y**2
+    odds = 0.5 + odds / (2 * odds.mean() + 1e-300)
+    totals = odds.cumsum()
+    chosen = totals.searchsorted((np.arange(count) + 0.5) * (totals[-1] / count))
+    some = rows.take(chosen)
+    return some._replace(mass=some.mass / odds[chosen])
+
+
 def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float]:
     """Nodes that give the same fits as the rows at some pilots, or else the rows; and a sigma."""
     x, third = surface.points.x, _PILOTS // 3
-    some = rows.take(scattered(len(rows.y), 2 * third))
+    some = _telling_rows(rows, 2 * third)
     sample = x[:, scattered(x.shape[1], 4000)]
     outwards = np.einsum("dn,dn->n", sample, sample).argsort()[::-1]
-    outer = sample[:, outwards[np.geomspace(1, len(outwards) / 4, third // 2).astype(int) - 1]]
-    between = np.array([np.roll(row, place) for place, row in enumerate(outer)])
-    pilots = np.hstack([some.x, outer, between])
+    outer = sample[:, outwards[np.geomspace(1, len(outwards) / 4, third).astype(int) - 1]]
+    pilots = np.hstack([some.x, outer])
     radii = surface.radii(pilots)
     exact = local_fits(surface.points, pilots, radii, surface.degree)
-    sigma = _rough_sigma(some, exact[MEAN, : len(some.y)], surface.points)
+    sigma = rough_sigma(some, exact)
     coarseness = _COARSENESS[len(x)]
     while x.shape[1] > 20_000:
         nodes = _condensed_space(surface, coarseness)
@@ -200,7 +206,7 @@ def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float]:
         found = local_fits(nodes, pilots, radii, surface.degree)
         misses = (found[MEAN] - exact[MEAN]) / (sigma * np.sqrt(exact[VARIANCE]))
         spreads = 10 * (found[1:] / exact[1:] - 1)
-        error = math.sqrt(max(np.mean(misses**2), np.mean(spreads**2))) / _NODE_TOLERANCE
+        error = math.sqrt(max(np.mean(misses**2), np.mean(spreads**2))) / _NODE_TOLERANCE[len(x)]
         if error <= 1:
             return nodes, sigma
         if not error < math.inf or len(nodes.y) > 0.5 * x.shape[1]:
@@ -213,7 +219,6 @@ def _fit_space(surface: Surface, rows: Points) -> Surface:
     """The surface, interpolated between fits at some of its distinct points."""
     x = surface.points.x
     nodes, sigma = _checked_nodes(surface, rows)
-    surface = replace(surface, points=nodes)
 
     count = neighbour_count(surface.span, len(rows.y))
     single = bool(sigma**2 / count > 4e-8 * np.mean(rows.mass * rows.y**2))
@@ -222,7 +227,4 @@ def _fit_space(surface: Surface, rows: Points) -> Surface:
         radii = surface.radii(targets)
         return local_fits(nodes, targets, radii, surface.degree, single=single), radii
 
-    # So many direct fits cost about as much as one more round in a cell.
-    cheap = max(1e5 * len(x) ** 2 / count, 4 * len(x))
-    ample = max(200 * len(x) / min(surface.span, 1.0), 2e7 / count)
-    return replace(surface, interpolant=fit_patches(fitter, x, sigma, ample, cheap))
+    return replace(surface, interpolant=fit_patches(fitter, x, sigma, count, len(rows.y)))

@@ -18,9 +18,14 @@ LIFT_LIMIT = 1e3
 
 def distances(targets: Array, x: Array) -> Array:
     """From each target, by row, to each point."""
-    away = x[:, None] - targets[..., None]
-    found: Array = np.sqrt(np.einsum("dtn,dtn->tn", away, away)) if len(x) > 1 else np.abs(away[0])
-    return found
+    found: Array = np.abs(x[0] - targets[0, :, None])
+    if len(x) == 1:
+        return found
+    found *= found
+    for row, own in zip(x[1:], targets[1:], strict=True):
+        away = row - own[:, None]
+        found += np.square(away, out=away)
+    return np.sqrt(found, out=found)
 
 
 def lifted(x: Array) -> Array:
@@ -166,7 +171,8 @@ def space_radii(x: Array, count: int, targets: Array) -> Array:
     share = np.count_nonzero(unsure) / len(away)
     if share < 0.7:
         x, count = x.compress(unsure, axis=1), count - int(np.count_nonzero(inside))
-    if total < 4 * _BATCH or (total < 32 * _BATCH and slack > 2 * radius):
+    # Where a neighbourhood holds most of the points, few are ruled out until the groups are tight.
+    if total < (4 if 5 * count < x.shape[1] or share < 0.7 else 32) * _BATCH:
         return _ranked(x, count, targets)
     found = np.empty(total)
     for half in halves(targets):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.numerics.arrays import Array, horner
-from statreg.numerics.local_fit import MEAN, VARIANCE
+from statreg.numerics.condense import Points, run_starts
+from statreg.numerics.local_fit import MEAN, VARIANCE, rough_sigma
 
 Fitter = Callable[[Array], Array]
 
@@ -14,6 +15,8 @@ Fitter = Callable[[Array], Array]
 # the fit, and relative for the other quantities.
 _PANEL_TOLERANCE = 0.04
 _VARIANCE_TOLERANCE = 0.01
+_QUARTERS = np.linspace(0, 1, 5)
+_MISSES = np.array([[3, -8, 6, 0, -1], [-1, 0, 6, -8, 3]]) / 8
 
 
 class Panels(NamedTuple):
@@ -41,17 +44,24 @@ class Panels(NamedTuple):
         return found
 
 
-def fit_panels(fitter: Fitter, x: Array, edges: Array, sigma: float) -> Panels:
-    """Divide the panels until a parabola predicts the fits at the quarter points of each."""
+def fit_panels(fitter: Fitter, x: Array, edges: Array, pilots: Points) -> Panels:
+    """Divide the panels until a parabola predicts the fits at the quarter points of each.
+
+    The residuals of the rows `pilots` set the scale of the standard errors.
+    """
     lows, highs = edges[:-1], edges[1:]
-    starts, parabolas = [], []
+    starts, parabolas, sigma = [], [], 0.0
     for rounds_left in range(7, -1, -1):
         widths = highs - lows
-        nodes = lows + widths * np.array([[0.0], [0.25], [0.5], [0.75], [1.0]])
-        nodes[4] = highs
-        distinct, places = np.unique(nodes.ravel(), return_inverse=True)
-        values = fitter(distinct[None])[:, places].reshape(4, 5, -1)
-        miss = np.abs(np.array([[3, -8, 6, 0, -1], [-1, 0, 6, -8, 3]]) @ values).max(axis=1) / 8
+        nodes = lows[:, None] + widths[:, None] * _QUARTERS
+        nodes[:, 4] = highs
+        # The nodes rise, and neighbouring panels share an end.
+        distinct = nodes.take(run_starts(nodes.ravel()))
+        targets = distinct if sigma else np.concatenate((pilots.x[0], distinct))
+        values, nodes = fitter(targets[None]), nodes.T
+        sigma = sigma or rough_sigma(pilots, values)
+        values = values.take(distinct.searchsorted(nodes) - len(distinct), axis=1)
+        miss = np.abs(_MISSES @ values).max(axis=1)
         allowed = _VARIANCE_TOLERANCE * values.min(axis=1)
         allowed[MEAN] = _PANEL_TOLERANCE * sigma * np.sqrt(values[VARIANCE].min(axis=0))
         failed = ~(miss <= allowed).all(axis=0)
@@ -60,14 +70,15 @@ def fit_panels(fitter: Fitter, x: Array, edges: Array, sigma: float) -> Panels:
         roomy = (nodes[1:] > nodes[:-1]).all(axis=0)
         again = failed & crowded & roomy & (rounds_left > 0)
         values[:, :, failed] = np.nan
-        first, middle, last = (values[:, part : part + 3 : 2][..., ~again] for part in range(3))
+        kept = values.compress(~again, axis=2)
+        first, middle, last = kept[:, 0:3:2], kept[:, 1:4:2], kept[:, 2:5:2]
         half = widths[~again] / 2
         shape = [first, (4 * middle - 3 * first - last) / half]
         parabolas.append(np.array([*shape, 2 * (first - 2 * middle + last) / half**2]))
         starts.append(nodes[:3:2, ~again])
         if not again.any():
             break
-        lows, highs = nodes[:4, again].ravel(), nodes[1:, again].ravel()
+        lows, highs = nodes[:4, again].T.ravel(), nodes[1:, again].T.ravel()
     lows = np.concatenate(starts, axis=1).ravel()
     order = lows.argsort(kind="stable")
     coefficients = np.concatenate(parabolas, axis=3).reshape(3, 4, -1)[..., order]

@@ -18,7 +18,7 @@ from statreg.numerics.neighbours import cut, lifted, lifted_targets
 
 # The error that most points may expect: in standard errors for the fit, and relative for the
 # other quantities. A point's doubt is its expected squared error in these units.
-_TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.006
+_TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.005
 _DOUBTFUL_SHARE, _MOST_DOUBT = 0.2, 4.0
 # The radius varies with the sampling noise of the rows, so the surface is slightly rough at every
 # scale. Ever more vertices gain ever less, and the tolerance is eased, up to this factor.
@@ -27,7 +27,11 @@ _WIDEST_GAP = 0.5  # In radii: no detail of the surface can hide in a smaller on
 # By the number of predictors: the most vertices in a cell, and in its spline.
 _OWN = {2: 50, 3: 90, 4: 150}
 _SUPPORT = {2: 90, 3: 220, 4: 440}
+# The vertices around each one that judge its roughness, and their weights by nearness.
 _NEAR = 24
+_NEAR_SHARES = 1 / np.arange(3, _NEAR + 3)
+_NEAR_SHARES /= _NEAR_SHARES.sum()
+_THINNEST = 0.35
 _IN_CACHE = 40_000
 _STRIP = 96
 _FLAT = 1e-7
@@ -52,8 +56,8 @@ class Patch(NamedTuple):
     """
 
     centre: Array
-    scale: float
     axes: Array
+    stretches: Array
     vertices: Array
     lagrange: Array
     stray: Array
@@ -66,10 +70,10 @@ class Patch(NamedTuple):
     def _measure(self, targets: Array) -> tuple[Array, ...]:
         """For each target, by row: its weights and kernels on the anchors, its whitened kernels on
         the rest, its squared power, and the limit of that."""
-        local, anchors = (targets - self.centre) / self.scale, len(self.anchor_kernel)
-        squares = lifted_targets(local) @ self.vertices
+        standard, anchors = self.axes @ (targets - self.centre), len(self.anchor_kernel)
+        squares = lifted_targets(self.stretches * standard) @ self.vertices
         limits = self.limits[squares.argmin(axis=1)]
-        kernel, terms = _kernel(squares), monomials(self.axes @ local, 3).T
+        kernel, terms = _kernel(squares), monomials(standard, 3).T
         shares = terms @ self.lagrange
         pulls = kernel[:, :anchors] - shares @ (self.anchor_kernel / 2)
         known = np.concatenate((shares, pulls), axis=1) @ self.reduction
@@ -96,7 +100,7 @@ class Patch(NamedTuple):
     def most_telling(self, targets: Array, most: int) -> list[int]:
         """The targets to make vertices of: each is the most doubtful, given those before it."""
         shares, pulls, known, power, limits = self._measure(targets)
-        local, mixed = (targets - self.centre) / self.scale, shares @ pulls.T
+        local, mixed = self.stretches * self.axes @ (targets - self.centre), shares @ pulls.T
         covariance = _kernel(lifted_targets(local) @ lifted(local)) - mixed - mixed.T
         covariance -= known @ known.T
         np.fill_diagonal(covariance, power)
@@ -124,16 +128,16 @@ def _row_products(left: Array, right: Array) -> Array:
     return found
 
 
-def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None:
-    """The spline through the local fits at the vertices `x`; None if they cannot bear one.
-
-    The tolerance of a fit is `unit` times the root of its variance.
-    """
+def _fit_patch(x: Array, fits: Array, radii: Array, tolerances: Array) -> Patch | None:
+    """The spline through the local fits at the vertices `x`; None if they cannot bear one."""
     centre = x.mean(axis=1, keepdims=True)
-    scale = float(np.abs(x - centre).max())
-    local = (x - centre) / scale
-    axes = standard_axes(local @ local.T / len(radii))
-    terms = monomials(axes @ local, 3)
+    axes = standard_axes((x - centre) @ (x - centre).T / len(radii))
+    # Distances are the fits' own, except that a thin cloud is stretched across.
+    lengths = np.linalg.norm(axes, axis=1)
+    scale = 1 / lengths.min()
+    stretches = np.maximum(1 / scale / lengths, _THINNEST)
+    local = stretches[:, None] * axes @ (x - centre)
+    terms = monomials(local / stretches[:, None], 3)
     cubics, sizes, whitened = np.linalg.svd(terms, full_matrices=False)
     anchors = int(np.count_nonzero(sizes > _FLAT * sizes[0]))
     if len(radii) < anchors + _NEAR:
@@ -145,9 +149,9 @@ def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None
     lagrange = cubics @ np.linalg.inv(terms[:, :anchors].T @ cubics)
     shares, vertices = terms[:, anchors:].T @ lagrange, lifted(local)
     squares = lifted_targets(local) @ vertices
-    near = squares.argpartition(_NEAR - 1, axis=1)[:, :_NEAR]
+    near = squares.argsort(axis=1)[:, :_NEAR]
     kernel = _kernel(squares)
-    kernel.flat[:: len(kernel) + 1] += 1e-14 * kernel.max()
+    kernel.flat[:: len(kernel) + 1] += 1e-12 * kernel.max()  # Or close vertices magnify rounding.
     anchor_kernel = kernel[:anchors, :anchors].copy()
     pulls = kernel[anchors:, :anchors] - shares @ (anchor_kernel / 2)
     reduction = -np.concatenate((pulls, shares), axis=1).T
@@ -160,10 +164,9 @@ def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None
     surprises = contrasts.T @ values
     # Left out, a vertex has the squared power 1 / precision, and is missed by miss / precision.
     precision, misses = _row_products(contrasts, contrasts) + 1e-100, contrasts @ surprises
-    misses[:, MEAN] /= unit * np.sqrt(fits[VARIANCE])
-    misses[:, 1:] /= _RELATIVE_TOLERANCE
-    roughness = (misses**2).max(axis=1) / precision
-    limits = 1 / (roughness[near].mean(axis=1) + 1e-100)
+    misses[:, MEAN] /= np.sqrt(fits[VARIANCE])
+    roughness = ((misses / tolerances) ** 2).max(axis=1) / precision
+    limits = 1 / (roughness[near] @ _NEAR_SHARES + 1e-100)
     # The error follows the power only near the gaps that were tried: a smooth surface's grows
     # faster beyond them, and a rough one's falls more slowly within.
     ratios = limits * np.sort(precision[near])[:, _NEAR // 2]
@@ -171,7 +174,7 @@ def _fit_patch(x: Array, fits: Array, radii: Array, unit: float) -> Patch | None
     limits = np.minimum(limits, np.clip(_WIDEST_GAP * radii / scale, 1e-10, 1.0) ** 7)
     coefficients = np.concatenate((values[:anchors], surprises))
     return Patch(
-        centre, scale, axes, vertices, lagrange, stray, anchor_kernel, reduction, root,
+        centre, axes, stretches[:, None], vertices, lagrange, stray, anchor_kernel, reduction, root,
         coefficients, limits,
     )  # fmt: skip
 
@@ -233,20 +236,22 @@ def _support(tree: Any, probes: Array, most: int) -> Array:
 
 
 def fit_patches(
-    fitter: Callable[[Array], tuple[Array, Array]],
-    x: Array,
-    sigma: float,
-    ample: float,
-    cheap: float,
+    fitter: Callable[[Array], tuple[Array, Array]], x: Array, sigma: float, count: int, rows: int
 ) -> Patches:
     """Make vertices of the distinct points `x` until the splines can be trusted at most others.
 
-    `fitter` gives the local fits and their radii. A cell is finished once it would leave at most
-    `cheap` points to direct fits. Beyond `ample` vertices the tolerance is eased.
+    `fitter` gives the local fits and their radii, whose neighbourhoods hold `count` of the `rows`.
     """
     from scipy.spatial import KDTree
 
     width, total = x.shape
+    # The variances of small neighbourhoods are rough, as their radii are.
+    relative = max(_RELATIVE_TOLERANCE, 0.5 / math.sqrt(count))
+    tolerances = np.array([_TOLERANCE * sigma, relative, relative, relative])
+    # The vertices from which the tolerance is eased; and the direct fits that a cell may leave,
+    # which cost about as much as one more round.
+    ample = max(200 * width * rows, 2e7) / count
+    cheap = width * max(2e5 / min(2**width * count, rows), 2)
     fits, radii = np.empty((4, total)), np.zeros(total)
     nodes: list[Split | Patch | None] = [None]
     waiting, vertices = [(0, np.arange(total))], np.arange(0)
@@ -275,8 +280,8 @@ def fit_patches(
             else:
                 probes = x[:, np.concatenate((own, others[scattered(len(others), 16)]))]
                 near = vertices[_support(tree, probes, _SUPPORT[width])]
-                unit = sigma * _TOLERANCE * easing
-                patch = nodes[place] = _fit_patch(x[:, near], fits[:, near], radii[near], unit)
+                patch = _fit_patch(x[:, near], fits[:, near], radii[near], easing * tolerances)
+                nodes[place] = patch
                 fresh.append(_wanted(patch, x, others, cheap, max(len(own), _OWN[width] // 3)))
                 if len(fresh[-1]):
                     waiting.append((place, members))
