@@ -284,3 +284,21 @@ def test_right_sides_are_matched_to_equations_by_label():
     matrix = pd.DataFrame([[0, 1, 0], [0, 0, 1]], ["a", "b"])
     found = fit.linear_hypothesis(matrix, pd.Series({"b": 0, "a": -3}))
     close(found.statistic, fit.linear_hypothesis("wt = -3, hp = 0").statistic)
+
+
+def test_parm_picks_intervals_by_name_or_position():
+    fit = sr.lm("mpg ~ wt + hp", sr.dataset("mtcars"))
+    for one in (fit, fit.bootstrap(200, seed=1), sr.glm(fit.formula, sr.dataset("mtcars"))):
+        whole = one.confint()
+        assert sr.confint(one, parm="wt").equals(whole.loc[["wt"]])
+        assert one.confint(parm=["hp", 0]).equals(whole.iloc[[2, 0]])
+    for wrong in ("w", 3, -1, True, 1.5):
+        with pytest.raises(sr.StatregError, match="parm= takes names"):
+            fit.confint(parm=wrong)
+
+
+def test_parm_serves_the_models_with_a_confint_of_their_own():
+    mixed = sr.lmer("Reaction ~ Days + (1 | Subject)", sr.dataset("sleepstudy"))
+    for fit in (mixed, sr.rq("Reaction ~ Days", sr.dataset("sleepstudy"))):
+        assert fit.confint(parm="Days").equals(fit.confint().iloc[[1]])
+    assert mixed.confint(method="profile", parm="sigma").index.tolist() == ["sigma"]

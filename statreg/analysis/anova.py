@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import Change, Submodels, averaged, change_columns, submodels
-from statreg.analysis.term_scope import containing
+from statreg.analysis.submodels import Change, Submodels, change_columns
+from statreg.analysis.term_scope import containing, submodels
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,
@@ -17,6 +17,7 @@ from statreg.analysis.term_tests import (
     f_columns,
 )
 from statreg.analysis.term_wald import (
+    averaged,
     design_estimates,
     has_empty_cells,
     hypotheses,

@@ -1,7 +1,6 @@
 """The verbs of a model for classes: confusion matrix, ROC curve, odds ratios and separation."""
 
 import abc
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.analysis.confusion import ConfusionMatrix, tally
-from statreg.analysis.overlap import Overlap, diagnose
+from statreg.analysis.overlap import Overlap
 from statreg.analysis.roc import RocCurve, trace_roc
 from statreg.errors import DataError, StatregError, check_share, public, suggestion
 from statreg.fit.options import check_new_weights
@@ -44,24 +43,9 @@ class Classifier(Wald):
         """Raise if the verb does not suit this fit, as none suits a Poisson model."""
 
     @property
-    def overlap_proven(self) -> bool:
-        """Whether fitting has already shown that the classes overlap."""
-        return False
-
-    def separable_columns(self) -> tuple[Array, Sequence[str]]:
-        """The columns, free of aliased ones, that might separate the classes, and their terms."""
-        x = self.rows.in_memory().collect(lambda block: block.matrix().full())
-        terms, aliased = column_terms(self.rows.design), self.estimates.aliased
-        kept = np.arange(len(terms)) if aliased is None else np.flatnonzero(~aliased)
-        return x[:, kept], [terms[place] for place in kept]
-
-    @functools.cached_property
+    @abc.abstractmethod
     def overlap(self) -> Overlap:
-        if self.overlap_proven:
-            return Overlap()
-        x, terms = self.separable_columns()
-        counts = self.rows.in_memory().collect(lambda block: self.class_counts(block).T)
-        return diagnose(x, counts, self.class_names, terms)
+        """Whether the classes overlap in the columns that were fitted."""
 
     def _rows_to_score(self, new: Any, weights: Any) -> Rows:
         check_new_weights(new, weights)

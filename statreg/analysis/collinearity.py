@@ -11,8 +11,7 @@ from statreg.analysis.traits import has_several_taus
 from statreg.errors import DataError, FormulaError, listing, public, warn
 from statreg.fit.capability import not_applicable
 from statreg.frame.design import INTERCEPT
-from statreg.numerics.arrays import Array, invert_triangle, norms
-from statreg.numerics.triangle import upper_factor
+from statreg.numerics.arrays import Array, invert_triangle, norms, upper_factor
 
 
 def _log_determinant(root: Array) -> float:

@@ -11,10 +11,9 @@ import numpy as np
 from statreg.analysis.classifier import column_terms
 from statreg.analysis.overlap import Overlap
 from statreg.frame.rows import Block, Rows
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.least_squares import solve
 from statreg.numerics.separation import find_separation
-from statreg.numerics.triangle import upper_factor
 
 _MOST_LEVELS = 100
 

@@ -7,9 +7,8 @@ import numpy as np
 from statreg.analysis.traits import is_penalised, likelihood_of
 from statreg.errors import listing, warn
 from statreg.frame.rows import Block, Frame
-from statreg.numerics.arrays import Array, norms
+from statreg.numerics.arrays import Array, norms, upper_factor
 from statreg.numerics.least_squares import solve
-from statreg.numerics.triangle import upper_factor
 
 
 def why_not_nested(small: Any, large: Any, small_rows: Frame, large_rows: Frame) -> str:

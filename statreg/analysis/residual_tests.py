@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from statreg.analysis.traits import family_name
 from statreg.analysis.verdict import Verdict
@@ -20,7 +21,7 @@ from statreg.formula.terms import read_terms
 from statreg.formula.tree import names_in
 from statreg.frame.codes import pattern_codes
 from statreg.frame.columns import columns_in, sort_key
-from statreg.frame.labels import in_pandas
+from statreg.frame.labels import headings, in_pandas
 from statreg.frame.recipe import model_rows
 from statreg.frame.rows import Block, Rows, design_of
 from statreg.frame.table import Table as DataTable
@@ -194,13 +195,18 @@ def outlier_test(fit: Any, cutoff: float = 0.05) -> pd.DataFrame:
         raise StatregError(f"cutoff= must lie above 0 and at most at 1, not {cutoff!r:.60}.")
     if isinstance(fit, LeastSquares):
         testable_residuals("outlier_test", fit)
-    residuals: pd.Series[float] = in_pandas(fit.rstudent()).dropna()
-    if not len(residuals):
+    residuals = in_pandas(fit.rstudent())
+    values = residuals.to_numpy()
+    sizes = np.abs(values)
+    count = np.count_nonzero(sizes == sizes)
+    if not count:
         raise DataError("outlier_test() needs at least two residual degrees of freedom.")
-    p_values = two_sided_p(residuals.to_numpy(), fit.estimates.df - 1)
-    corrected = np.minimum(p_values * len(residuals), 1)
-    sizes = np.abs(residuals.to_numpy())
-    flagged = np.flatnonzero((corrected <= cutoff) | (np.arange(len(sizes)) == sizes.argmax()))
-    rows = flagged[np.argsort(-sizes[flagged], kind="stable")]
-    table = residuals.iloc[rows].to_frame("rstudent")
-    return table.assign(p_value=p_values[rows], bonferroni_p=corrected[rows])
+    # A row that the normal distribution would not flag needs no p-value from t.
+    least = 0.0 if cutoff == 1 else -0.999 * special.ndtri(cutoff / count / 2)
+    rows = np.flatnonzero(sizes >= min(least, np.nanmax(sizes)))
+    rows = rows[np.argsort(-sizes[rows], kind="stable")]
+    p_values = two_sided_p(values[rows], fit.estimates.df - 1)
+    table = np.column_stack([values[rows], p_values, np.minimum(p_values * count, 1)])
+    kept = slice(max(int(np.count_nonzero(table[:, 2] <= cutoff)), 1))
+    names = headings(("rstudent", "p_value", "bonferroni_p"))
+    return pd.DataFrame(table[kept], residuals.index[rows[kept]], names)

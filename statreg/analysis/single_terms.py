@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import Change, Measure, change_columns, submodels
-from statreg.analysis.term_scope import TermScope, places_in, scope_terms
+from statreg.analysis.submodels import Change, Measure, change_columns
+from statreg.analysis.term_scope import TermScope, places_in, scope_terms, submodels
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
     after_blank,

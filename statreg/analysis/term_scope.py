@@ -5,14 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from statreg.analysis.submodels import (
-    Change,
-    Measure,
-    Places,
-    difference,
-    submodels,
-    without,
-)
+from statreg.analysis.linear_submodels import LinearSubmodels
+from statreg.analysis.submodels import Change, Measure, Places, Submodels, difference, without
+from statreg.analysis.warm_submodels import WarmSubmodels
 from statreg.errors import FormulaError, StatregError, listing, suggestion, warn
 from statreg.fit.base import Fit
 from statreg.formula.terms import Term, Terms, term_label, update_terms
@@ -22,6 +17,13 @@ from statreg.frame.columns import columns_in
 from statreg.frame.design import Design, Variable
 from statreg.frame.recipe import model_rows
 from statreg.frame.rows import Frame, Rows, design_of
+
+
+def submodels(fit: Any, rows: Rows, own: Places | None, afresh: bool = False) -> Submodels:
+    """The submodels of the rows' design, in the quickest form that suits the model."""
+    if fit.kind == "lm":
+        return LinearSubmodels(fit, rows, own, afresh)
+    return (WarmSubmodels if hasattr(fit, "expansion") else Submodels)(fit, rows, own, afresh)
 
 
 def scope_terms(fit: Any, scope: Any) -> tuple[Term, ...]:

@@ -1,17 +1,13 @@
 """Wald tests of terms: the hypotheses of each type of table, under a fit's covariance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import (
-    Places,
-    averaged,
-    column_layout,
-    estimable_part,
-    solve_columns,
-)
+from statreg.analysis.linear_submodels import estimable_part, solve_columns
+from statreg.analysis.submodels import Places, column_layout
 from statreg.analysis.term_scope import containing
 from statreg.analysis.traits import is_mixed
 from statreg.errors import StatregError
@@ -19,10 +15,10 @@ from statreg.formula.contrasts import Coding
 from statreg.frame.design import Design, Part, Variable
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, WaldTest
-from statreg.numerics.arrays import Array, invert_triangle, norms
+from statreg.numerics.arrays import Array, invert_triangle, norms, upper_factor
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.triangle import Piece, triangle, upper_factor
+from statreg.numerics.triangle import Piece, triangle
 
 
 def _design_triangle(rows: Rows, *designs: Design) -> Array:
@@ -219,3 +215,28 @@ def wald_method(fit: Any, vcov: Any) -> str:
     return "Wald tests" + (
         "" if vcov is None else f", {vcov if isinstance(vcov, str) else 'given covariance'}"
     )
+
+
+def averaged(rows: Rows) -> Design:
+    """The same model with contrasts that sum to zero wherever that changes a term's meaning.
+
+    A term's coefficients are then its effect averaged over the levels of the other factors.
+    """
+
+    def centred(variable: Variable, code: Coding | None) -> tuple[Variable, Coding | None]:
+        count = len(rows.levels(variable) or ())
+        if code is None or len(code.suffixes) >= count:
+            return variable, code
+        whole = len(code.suffixes) == count - 1
+        matrix = np.eye(count)[:, 1:] if whole else code.columns(np.arange(count)).T
+        return variable, Coding(code.suffixes, matrix=matrix - matrix.mean(axis=0))
+
+    design = rows.design
+    parts = tuple(
+        Part(tuple(centred(*one) for one in part.variables), part.names)
+        if len(part.variables) > 1 or not design.terms.intercept
+        else part
+        for part in design.parts
+    )
+    same = all(a.variables == b.variables for a, b in zip(parts, design.parts, strict=True))
+    return design if same else replace(design, parts=parts)

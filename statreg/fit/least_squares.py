@@ -14,17 +14,16 @@ from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
 from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import (
     coefficient_table,
+    covariance_lines,
     exact_fit_notes,
     measures_section,
     notes_section,
     residual_section,
     table_frame,
 )
-from statreg.fit.sections import covariance_lines as covariance_lines
 from statreg.fit.wald import TermTest
 from statreg.frame.rows import Block
-from statreg.inference.estimates import Estimates
-from statreg.inference.estimates import estimates_of as estimates_of
+from statreg.inference.estimates import Estimates, estimates_of
 from statreg.inference.influence import Linearisation, Tangent
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution

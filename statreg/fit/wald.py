@@ -10,10 +10,7 @@ import pandas as pd
 from statreg.errors import StatregError, check_choice, public
 from statreg.fit.base import Fit
 from statreg.fit.options import chosen_parameters
-from statreg.fit.sections import aliasing_notes as aliasing_notes
-from statreg.fit.sections import coefficient_table as coefficient_table
-from statreg.fit.sections import interval_headings as interval_headings
-from statreg.fit.sections import table_frame as table_frame
+from statreg.fit.sections import aliasing_notes, interval_headings
 from statreg.frame.labels import headings
 from statreg.inference.estimates import Estimates
 from statreg.numerics.arrays import Array
@@ -74,11 +71,11 @@ class Wald(Fit):
 
     @public
     def confint(
-        self, level: float = 0.95, *, method: str | None = None, vcov: Any = None
+        self, level: float = 0.95, *, method: str | None = None, vcov: Any = None, parm: Any = None
     ) -> pd.DataFrame:
-        """Confidence intervals for the coefficients."""
+        """Confidence intervals for the coefficients, or for those that `parm` names."""
         limits = self.intervals(level, method, vcov)
-        return interval_frame(limits, self.estimates.names, level, None)
+        return interval_frame(limits, self.estimates.names, level, parm)
 
     @public
     def tidy(self, *, conf_level: float | None = None, vcov: Any = None) -> pd.DataFrame:

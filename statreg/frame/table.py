@@ -1,8 +1,7 @@
 """A snapshot of the user's data, which hands out columns as the formula language's values."""
 
 import functools
-import importlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,9 @@ from statreg.formula.values import (
     dictionary_order,
     labelled_factor,
 )
+from statreg.frame.labels import COPY_ON_WRITE
 from statreg.numerics.arrays import Array
 
-# With copy-on-write a shallow copy is already safe from later edits.
-_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 
 
@@ -128,7 +126,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
-        return Table(data.copy(deep=not _COPY_ON_WRITE))
+        return Table(data.copy(deep=not COPY_ON_WRITE))
     if hasattr(data, "map_partitions") and hasattr(data, "columns"):
         # Assigning a column changes a Dask frame in place, but not a copy of it.
         return PartitionedTable(data.copy(), data._meta.copy())
@@ -161,27 +159,6 @@ def _with_polars_levels(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
                 levels.sort(key=dictionary_order)
             frame[name] = frame[name].cat.set_categories(levels, ordered=False)
     return frame
-
-
-def flagged_frame(values: Array, index: Any, columns: Any) -> Any:
-    """A frame of numbers whose last column is boolean, without a copy of the others."""
-    last, flags = len(columns) - 1, values[:, -1] != 0
-    if not _COPY_ON_WRITE:  # pandas 2 lacks the quick way.
-        return pd.DataFrame(values[:, :-1], index, columns[:-1]).assign(**{columns[-1]: flags})
-    blocks = [(values.T[:-1], np.arange(last)), (flags[None], np.array([last]))]
-    internals = importlib.import_module("pandas.api.internals")
-    return internals.create_dataframe_from_blocks(blocks, index.view(), columns)
-
-
-def headings(names: Sequence[str]) -> "pd.Index[Any]":
-    """Labels for a result. Making an index of strings costs more than a classroom fit does."""
-    fresh: pd.Index[Any] = _headings(tuple(names)).view()
-    return fresh
-
-
-@functools.lru_cache(maxsize=64)
-def _headings(names: tuple[str, ...]) -> Any:
-    return pd.Index(names)
 
 
 @functools.lru_cache(maxsize=64)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import EPSILON, Array, scattered
+from statreg.numerics.arrays import EPSILON, Array, scattered, upper_factor
 from statreg.numerics.curvature import Information, exceeds
 from statreg.numerics.least_squares import solve
-from statreg.numerics.triangle import upper_factor
 
 # Margins are those of rows of unit length, along directions within the unit cube.
 _TIED = 1e-9

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky
-from statreg.numerics.arrays import upper_factor as upper_factor
+from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky, upper_factor
 from statreg.numerics.bordered import Bordered
 from statreg.numerics.matrix import CrossProducts, Matrix
 

@@ -1,10 +1,10 @@
 """Verbs that read a fit: each forwards to the method of its name."""
 
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from statreg.errors import public
+from statreg.errors import StatregError, public
 from statreg.fit.capability import method_of
 from statreg.report.report import Report
 
@@ -79,6 +79,8 @@ def confint(fit: Any, level: float = 0.95, **options: Any) -> pd.DataFrame:
     >>> sr.confint(fit, level=0.9).loc["speed"].round(2).tolist()
     [3.24, 4.63]
     """
+    if isinstance(cast(object, level), str | list):
+        raise StatregError(f"The second argument is level. Write confint(fit, parm={level!r:.60}).")
     found: pd.DataFrame = method_of(fit, "confint")(level, **options)
     return found
 

@@ -9,12 +9,12 @@ import numpy as np
 from statreg.inference.estimates import Estimates
 from statreg.models.glm.predictor import Coordinates, Escape
 from statreg.models.glm.problem import Batch, Problem
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.least_squares import solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.separation import find_separation
 from statreg.numerics.solutions import free_directions
-from statreg.numerics.triangle import Piece, triangle, upper_factor
+from statreg.numerics.triangle import Piece, triangle
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,9 @@ from statreg.errors import FitError
 from statreg.frame.rows import Block, Rows
 from statreg.models.multinom.likelihood import Logit
 from statreg.models.multinom.scores import LinearScores, RankOneScores
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import solve
-from statreg.numerics.triangle import upper_factor
 
 MOST_CLASSES_IN_FULL = 6
 _SEARCH_ROWS = 4000

@@ -11,12 +11,12 @@ import numpy as np
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
 from statreg.models.nls.variance import Variance
-from statreg.numerics.arrays import Array, norms
+from statreg.numerics.arrays import Array, norms, upper_factor
 from statreg.numerics.descent import Curving, Local, descend
 from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.scattered import Scattered, SparseLocal, solve_gram
-from statreg.numerics.triangle import Piece, Triangle, add_each, triangle, upper_factor
+from statreg.numerics.triangle import Piece, Triangle, add_each, triangle
 
 _WARM_START_ROWS = 16_000
 _WIDE = 40  # From this many coefficients, those by group are worth keeping sparse.

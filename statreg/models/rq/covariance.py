@@ -9,12 +9,11 @@ from scipy import special
 
 from statreg.inference.resampling import draw_counts
 from statreg.models.rq.problem import Problem, weighted_triangle
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.least_squares import solve
 from statreg.numerics.quantile import Vertex
 from statreg.numerics.simplex import VACANT, Simplex
 from statreg.numerics.solutions import free_directions
-from statreg.numerics.triangle import upper_factor
 
 # A row that a resample leaves out keeps a trace of weight, so that a rare level stays estimable.
 _ABSENT = 1e-7

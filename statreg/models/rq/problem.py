@@ -6,11 +6,11 @@ import numpy as np
 
 from statreg.errors import FormulaError, check_memory
 from statreg.frame.rows import Frame, Rows
-from statreg.numerics.arrays import Array, norms
+from statreg.numerics.arrays import Array, norms, upper_factor
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.quantile import CheckLoss, Vertex
 from statreg.numerics.simplex import solve_rows
-from statreg.numerics.triangle import Piece, Triangle, triangle, upper_factor
+from statreg.numerics.triangle import Piece, Triangle, triangle
 
 _MOST_DENSE = 200_000
 

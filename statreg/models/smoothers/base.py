@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, FormulaError, StatregError, listing, public
+from statreg.errors import DataError, FormulaError, listing, public
 from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
 from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import measures_section, notes_section, residual_section
@@ -335,9 +335,3 @@ class Smoother(Regression, Likelihood, Model):
             *notes_section(self.notes()),
         ]
         return Report(self.heading, sections, figures)
-
-
-def check_flag(name: str, value: object) -> None:
-    """Raise unless an option is true or false."""
-    if not isinstance(value, bool | np.bool_):
-        raise StatregError(f"{name}= must be True or False, not {value!r:.60}.")
