@@ -1,7 +1,7 @@
 """The submodels of a linear model, from the triangle of all its terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ class LinearSubmodels(Submodels):
             shares = r[:df, -1]
             return Change(df, float(shares @ shares), self._measure(rank + df, r.item(-1) ** 2))
         solution, spans = self._solved((*places, place))  # This decides which are aliased.
-        return self._entering(solution, spans[place])
+        return self._entering(solution, [spans[place]])[0]
 
     def _left_by(self, places: Places) -> tuple[int, Array]:
         """A submodel's rank, and what it leaves of every column, which all candidates share."""
@@ -85,14 +85,17 @@ class LinearSubmodels(Submodels):
 
     def sequence(self) -> list[Change]:
         solution, spans = self._solved(self.everything)
-        return [self._entering(solution, span) for span in spans.values()]
+        return self._entering(solution, spans.values())
 
-    def _entering(self, solution: Solution, span: slice) -> Change:
-        """What some columns add to those before them."""
-        start, stop = solution.kept.searchsorted((span.start, span.stop)).tolist()
-        own, later = solution.effects[start:stop], solution.effects[stop:]
-        model = self._measure(stop, solution.rss + float(later @ later))
-        return Change(stop - start, float(own @ own), model)
+    def _entering(self, solution: Solution, spans: Iterable[slice]) -> list[Change]:
+        """What each span of columns adds to those before it."""
+        ends = solution.kept.searchsorted([(span.start, span.stop) for span in spans]).tolist()
+        squares = np.append(solution.effects**2, solution.rss)
+        each, left = squares.tolist(), squares[::-1].cumsum()[::-1].tolist()
+        return [
+            Change(stop - start, sum(each[start:stop], 0.0), self._measure(stop, left[stop]))
+            for start, stop in ends
+        ]
 
 
 def solve_columns(triangle: Array, columns: Sequence[int], centre: Array | None) -> Solution:
