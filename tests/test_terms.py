@@ -420,7 +420,7 @@ CURVE = sr.nls("dist ~ nl(a*speed^b)", CARS)
         (lambda: sr.anova(LINE, 2), "type=2"),
         (lambda: sr.anova(LINE, typ=2), "Did you mean 'type'"),
         (lambda: LINE.anova(type=4), "type= must be one of"),
-        (lambda: LINE.anova(test="Rao"), "test= must be one of"),
+        (lambda: LINE.anova(test="Cp"), "test= must be one of"),
         (lambda: LINE.anova(LINE, type=2), "terms of one fit"),
         (lambda: LINE.anova(vcov="HC3", test="Chisq"), "Wald"),
         (lambda: sr.lm("y ~ a:x + a:b", D).anova(type=3), "changes with its contrasts"),

@@ -1,9 +1,11 @@
 """The analysis of variance or of deviance of one fit's terms."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
+from statreg.analysis.score_tests import score_within
 from statreg.analysis.submodels import Change, Submodels, change_columns
 from statreg.analysis.term_scope import containing, submodels
 from statreg.analysis.term_table import TermTable
@@ -15,6 +17,7 @@ from statreg.analysis.term_tests import (
     chosen_test,
     dispersion_of,
     f_columns,
+    score_columns,
 )
 from statreg.analysis.term_wald import (
     averaged,
@@ -40,6 +43,8 @@ def term_anova(fit: Any, type: Any, test: str | None, vcov: Any) -> TermTable:
     test = chosen_test(fit, test, vcov)
     by_wald = test == "Wald" or (test == "none" and fit.term_test == "wald")
     type = int(type or (3 if fit.term_test == "wald" else 1))
+    if test == "Rao" and type > 1:
+        raise StatregError("test='Rao' takes the terms in order. Use type=1, or drop1().")
     numeral, labels = _NUMERALS[type - 1], list(fit.rows.design.terms.labels)
     heading = [f"Response: {fit.request.terms.response.text}"]
     if hasattr(fit, "family"):
@@ -144,12 +149,17 @@ def _deviance_columns(
 ) -> dict[str, Array]:
     df, gain = map(after_blank, change_columns(changes))
     nested = [models.measure(()), *(change.model for change in changes)]
+    tested = _tests(fit, df, gain, test, "F")
+    if test == "Rao":
+        designs = [models.design.keeping(list(range(count))) for count in range(len(nested))]
+        scores = [score_within(fit, *pair) for pair in itertools.pairwise(designs)]
+        tested = score_columns("Rao", df, scores, gain, dispersion_of(fit))
     return {
         "Df": df,
         "Deviance": gain,
         "Resid. Df": np.array([fit.rows.n - model.rank for model in nested]),
         "Resid. Dev": np.array([model.deviance for model in nested]),
-        **_tests(fit, df, gain, test, "F"),
+        **tested,
     }
 
 

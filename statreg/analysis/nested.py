@@ -1,12 +1,14 @@
 """Tests between nested fits."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from statreg.analysis.nesting import not_nested, why_not_nested
 from statreg.analysis.same_data import check_same_weights, common_frames, same_weights
+from statreg.analysis.score_tests import check_scored, score_statistic
 from statreg.analysis.smoother_tests import smoother_anova
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
@@ -16,6 +18,7 @@ from statreg.analysis.term_tests import (
     chosen_test,
     dispersion_of,
     f_columns,
+    score_columns,
 )
 from statreg.analysis.term_wald import design_estimates, wald_columns, wald_method, wald_test
 from statreg.analysis.traits import (
@@ -33,7 +36,8 @@ from statreg.frame.rows import Frame
 from statreg.inference.estimates import WaldTest
 from statreg.numerics.arrays import Array
 
-_TESTS = ("F", "F value", "Chisq", "LR stat.", "Pr(>F)", "Pr(>Chi)", "Pr(>Chisq)", "Pr(Chi)")
+_STATISTICS = ("F", "F value", "Chisq", "LR stat.", "Rao")
+_TESTS = (*_STATISTICS, "Pr(>F)", "Pr(>Chi)", "Pr(>Chisq)", "Pr(Chi)")
 
 
 def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
@@ -49,6 +53,8 @@ def nested_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTable:
     kind = _common_test(fits)
     check_same_weights(fits, frames)
     test = chosen_test(fits[0], test, vcov, kind)
+    for fit in fits if test == "Rao" else ():
+        check_scored(fit, kind)
     labels = list(range(1, len(fits) + 1))
     heading, notes = model_lines(fits, labels), []
     if test == "Wald" or kind == "wald":
@@ -130,6 +136,10 @@ def _deviances(fits: Sequence[Any], kind: str, test: str) -> tuple[str, dict[str
         columns |= f_columns(names[-1], df, gain, scale, scale_df)
     elif test == "Chisq":
         columns["Pr(>Chi)"] = chi_squared_column(df, gain / scale)
+    elif test == "Rao":
+        pairs = (sorted(pair, key=lambda fit: -fit.df_residual()) for pair in pairwise(fits))
+        scores = [score_statistic(smaller, larger.rows) for smaller, larger in pairs]
+        columns |= score_columns("Rao", df, scores, gain, scale)
     return f"Analysis of {title} Table", columns, -df_residual
 
 

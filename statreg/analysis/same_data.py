@@ -21,7 +21,7 @@ def common_frames(verb: str, fits: Sequence[Any]) -> list[Frame]:
     """Each fit's rows, in one order. Raises unless they and the responses are the same."""
     frames = [fit.rows if isinstance(fit.rows, Frame) else fit.rows.sample(_SAMPLE) for fit in fits]
     for place in range(1, len(fits)):
-        frames[place] = _in_order_of(frames[0], frames[place])
+        frames[place] = in_order_of(frames[0], frames[place])
         pair, both = (fits[0], fits[place]), (frames[0], frames[place])
         differing = _differing(pair, both) if pair[0].rows.n == pair[1].rows.n else None
         if differing is None or not _same_rows(*both, agree=not differing.any()):
@@ -31,7 +31,8 @@ def common_frames(verb: str, fits: Sequence[Any]) -> list[Frame]:
     return frames
 
 
-def _in_order_of(first: Frame, other: Frame) -> Frame:
+def in_order_of(first: Frame, other: Frame) -> Frame:
+    """The other rows in the order of the first, if their labels allow it."""
     if first.n != other.n or first.index.equals(other.index):
         return other
     if not (first.index.is_unique and other.index.is_unique):

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from statreg.analysis.submodels import Change, Measure, change_columns
+from statreg.analysis.score_tests import score_statistic, score_within
+from statreg.analysis.submodels import Change, Measure, change_columns, without
 from statreg.analysis.term_scope import TermScope, places_in, scope_terms, submodels
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import (
@@ -18,6 +19,7 @@ from statreg.analysis.term_tests import (
     chosen_test,
     dispersion_of,
     f_columns,
+    score_columns,
 )
 from statreg.analysis.term_wald import (
     design_estimates,
@@ -121,6 +123,14 @@ def change_table(fit: Any, base: Measure, changes: Sequence[Change]) -> dict[str
     return {"npar" if is_mixed(fit) else "Df": df}
 
 
+def _score(scope: TermScope, place: int) -> float:
+    """Rao's statistic for dropping a term that the fit has, or adding one that it lacks."""
+    fit, design = scope.fit, scope.rows.design
+    if place in scope.start:
+        return score_within(fit, design.keeping(list(without(scope.start, place))), design)
+    return score_statistic(fit, scope.rows.with_design(scope.design((*scope.start, place))))
+
+
 def _table(
     what: str,
     scope: TermScope,
@@ -154,6 +164,10 @@ def _table(
         if fit.term_test != "squares":
             columns["scaled dev." if fit.term_test == "scaled deviance" else "LRT"] = ratios
         columns["Pr(Chi)" if is_mixed(fit) else "Pr(>Chi)"] = chi_squared_column(df, ratios)
+    elif test == "Rao":
+        scores = [_score(scope, place) / dispersion_of(fit) for place in places]
+        name = "scaled Rao sc." if fit.term_test == "scaled deviance" else "Rao score"
+        columns |= score_columns(name, df, scores, gain, 1.0)
     labels = [scope.terms.labels[place] for place in places]
     notes = caveats(fit, labels, gain[1:]) if test != "none" else []
     return _labelled(what, scope, ["<none>", *labels], columns, notes)

@@ -23,9 +23,9 @@ def anova(
 
     `type` 1 takes the terms in formula order; 2 tests each after all that do not contain it; 3
     after all others, whatever the contrasts. The default is 1, or 3 where tests are Wald's, as for
-    `lmer` and `rq`. `test` is "F", "Chisq" (or "LRT"), "Wald" or "none", by default the one that
-    suits the model. `vcov`, a robust type such as "HC3" or a matrix, gives Wald tests under that
-    covariance.
+    `lmer` and `rq`. `test` is "F", "Chisq" (or "LRT"), "Wald", "Rao" or "none", by default the one
+    that suits the model. `vcov`, a robust type such as "HC3" or a matrix, gives Wald tests under
+    that covariance.
 
     >>> fit = sr.lm("breaks ~ wool * tension", sr.dataset("warpbreaks"))
     >>> sr.anova(fit)["F value"].round(2).to_dict()

@@ -18,7 +18,7 @@ _STYLES: dict[str, Style] = {
     **dict.fromkeys(("AIC", "BIC", "logLik", "deviance", "loglik", "aic", "bic"), "measure"),
     **dict.fromkeys(("r_squared", "adj_r_squared", "weight"), "share"),
     "conditional_r_squared": "share",
-    "scaled dev.": "statistic",
+    **dict.fromkeys(("scaled dev.", "Rao", "Rao score", "scaled Rao sc."), "statistic"),
     "delta_aic": "statistic",
 }
 

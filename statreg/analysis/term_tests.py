@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from statreg.analysis.score_tests import check_scored
 from statreg.analysis.traits import is_mixed, is_penalised
 from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.base import Fit
@@ -35,13 +36,15 @@ def check_terms(verb: str, fit: Any) -> None:
 
 
 def chosen_test(fit: Any, test: str | None, vcov: Any = None, kind: str | None = None) -> str:
-    """One of "F", "Chisq", "Wald" and "none": what was asked for, or what suits the model."""
-    check_choice("test", test, (None, "F", "Chisq", "LRT", "Wald", "none"))
+    """The test that was asked for, with "LRT" as "Chisq", or else the one that suits the model."""
+    check_choice("test", test, (None, "F", "Chisq", "LRT", "Wald", "Rao", "none"))
     kind = kind or fit.term_test
     if vcov is not None:
         if test not in (None, "Wald", "F"):
             raise StatregError(f"vcov= gives Wald tests, so it does not go with test={test!r}.")
         return "Wald"
+    if test == "Rao":
+        check_scored(fit, kind)
     if test is None or (test == "F" and kind == "wald"):
         return _DEFAULTS[kind]
     if test == "F" and _DEFAULTS[kind] != "F":
@@ -74,6 +77,15 @@ def chi_squared_column(df: Array, statistics: Array) -> Array:
     """The p-values of changes in scaled deviance."""
     found: Array = chi_squared_p(_testable(df, statistics), np.abs(df))
     return found
+
+
+def score_columns(
+    name: str, df: Array, scores: Sequence[float], gain: Array, scale: float
+) -> dict[str, Array]:
+    """Score statistics and their p-values, after a blank row and only where a gain is testable."""
+    statistics = np.where(np.isnan(_testable(df, gain)), np.nan, after_blank(scores))
+    signed = statistics * np.sign(df)
+    return {name: signed, "Pr(>Chi)": chi_squared_column(df, signed / scale)}
 
 
 def after_blank(values: Sequence[float] | Array) -> Array:
