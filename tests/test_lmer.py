@@ -80,6 +80,32 @@ def test_profile_intervals_equal_lme4s(key):
     close(fit_of(key).confint(0.9, method="profile"), reference("lmer")[key]["profile"], 3e-4)
 
 
+@pytest.mark.parametrize("place", range(4))
+def test_variance_limits_are_where_the_restricted_likelihood_has_fallen_enough(place):
+    from scipy.optimize import minimize
+
+    sleep = sr.dataset("sleepstudy")
+    table = sr.lmer("Reaction ~ Days + (Days | Subject)", sleep).varcorr(conf_level=0.95)
+    y, x = sleep.Reaction.to_numpy().reshape(18, 10), np.vander(np.arange(10), 2, increasing=True)
+    best = table.sdcor.to_numpy()
+
+    def criterion(level, slope, correlation, sigma):
+        between = np.array([[1, correlation], [correlation, 1]]) * np.outer(*[[level, slope]] * 2)
+        precision = np.linalg.inv(x @ between @ x.T + sigma**2 * np.eye(10))
+        information = x.T @ precision @ x
+        left = y - x @ np.linalg.solve(information, x.T @ precision @ y.mean(axis=0))
+        logs = np.linalg.slogdet(information)[1] - 18 * np.linalg.slogdet(precision)[1]
+        return logs + np.vdot(left @ precision, left)
+
+    for limit in table.iloc[place, -2:]:
+        held = minimize(
+            lambda rest, limit=limit: criterion(*np.insert(rest, place, limit)),
+            np.delete(best, place),
+            method="Nelder-Mead",
+        )
+        close(held.fun - criterion(*best), 3.841459, 1e-3)
+
+
 def test_a_weighted_profile_equals_the_one_found_by_refitting():
     fit = sr.lmer("y ~ x + offset(z) + (1 | a)", data(), weights="w")
     close(fit.confint(method="profile").loc["x"], reference("lmer")["weighted profile"]["x"], 1e-6)
@@ -220,7 +246,8 @@ def test_a_variance_on_the_boundary_is_exactly_zero_and_has_an_interval():
     rows = {"g": np.arange(12) // 3, "x": [1, 2, 3] * 4}
     rows["y"] = [10.8, 12.4, 12.9, 11.3, 11.6, 13.2, 11.1, 12.2, 12.6, 10.7, 11.9, 13.5]
     fit, plain = sr.lmer("y ~ x + (1 | g)", rows), sr.lm("y ~ x", rows)
-    table = fit.varcorr(conf_level=0.95)
+    table = fit.update(reml=False).varcorr(conf_level=0.95)
+    assert fit.varcorr(conf_level=0.95).conf_low[0] == 0
     assert table.vcov[0] == table.conf_low[0] == 0 < table.conf_high[0]
     assert not fit.ranef()["g"].to_numpy().any()
     flat = {"g": np.arange(16) // 4, "x": [1, 2, 3, 4] * 4, "y": [1, 3, 2, 5] * 4}

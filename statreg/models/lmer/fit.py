@@ -226,9 +226,9 @@ class MixedFit(Regression, Wald, Likelihood, Model):
             return components.varcorr_frame(self.solution)
         check_share("conf_level", conf_level)
         places = range(len(self.solution.random.layout.rows) + 1)
-        return components.varcorr_frame(
-            self.solution, self.profiler().intervals(conf_level, places)
-        )
+        # The fit's own criterion: with few groups, the full likelihood's limits are too low.
+        profile = profile_of(self.solution, self.estimates, self.rows.design)
+        return components.varcorr_frame(self.solution, profile.intervals(conf_level, places))
 
     @public
     def ranova(self) -> pd.DataFrame:

@@ -38,7 +38,10 @@ class _Factor(NamedTuple):
 
 
 def profile_of(solution: MixedSolution, estimates: Estimates, design: Design) -> Profile:
-    """The profile of an ML fit's variance components, sigma and fixed effects, in that order."""
+    """The profile of the variance components, sigma and the fixed effects, in that order.
+
+    The restricted likelihood does not depend on the fixed effects, which only ML can profile.
+    """
     holder = _Holder(solution, estimates, design)
     point, layout = solution.point, solution.random.layout
     values = holder.parameters(point, holder.sigma, estimates.coef)

@@ -41,7 +41,7 @@ def ranef(fit: Any) -> RandomEffects:
 def varcorr(fit: Any, *, conf_level: float | None = None) -> pd.DataFrame:
     """The variance components, as `grp, var1, var2, vcov, sdcor` with the residual last.
 
-    `conf_level=` adds profile-likelihood limits for `sdcor`.
+    `conf_level=` adds limits for `sdcor`, from the profile of the fit's own likelihood.
 
     >>> fit = sr.lmer("Reaction ~ Days + (1 | Subject)", sr.dataset("sleepstudy"))
     >>> sr.varcorr(fit).sdcor.round(2).tolist()
