@@ -95,8 +95,11 @@ def best_split(d: Any, splits: Iterable[Any]) -> float:
 
 
 @np.errstate(all="ignore")
-def hinges(d: Any, count: int, *plain: Any) -> float:
-    """Each kink is on a row, or where two lines that were fitted apart meet between two rows."""
+def hinges(d: Any, count: int, *plain: Any, most: float = np.inf) -> float:
+    """Each kink is on a row, or where two lines that were fitted apart meet between two rows.
+
+    The slope changes by at `most` so much at the first.
+    """
     values, found = np.unique(d.x), np.inf
     places = [(one, one) for one in values] + list(itertools.pairwise(values))
     for chosen in itertools.combinations(places, count):
@@ -107,9 +110,14 @@ def hinges(d: Any, count: int, *plain: Any) -> float:
             (-coef[count + at] / coef[place], high - low)
             for at, (place, low, high) in enumerate(between)
         )
-        if rss < found and all(0 <= shift <= room for shift, room in shifts):
+        if rss < found and coef[0] <= most and all(0 <= shift <= room for shift, room in shifts):
             found = rss
     return found
+
+
+def capped(d: Any) -> float:
+    """A line that meets a ceiling, from either side."""
+    return min(hinges(d._replace(x=x), 1, most=0) for x in (d.x, -d.x))
 
 
 def part(d: Any, rows: Any) -> Any:
@@ -240,7 +248,7 @@ SHAPES = {
     "half-plane": Shape("a + b*(x > k + s*z)", corner, lambda d: best_split(d, half_planes(d))),
     "kink": Shape("a + b*x + c*pmax(x - k, 0)", bends, lambda d: hinges(d, 1, d.x), SOME),
     "kink of two lines": Shape("pmin(a + b*x, c)", bend,
-                               lambda d: hinges(d._replace(x=-d.x), 1), SOME),
+                               capped, SOME),
     "two kinks": Shape("a + b*x + c*pmax(x - k, 0) + d*pmax(x - m, 0)", bends,
                        lambda d: hinges(d, 2, d.x)),
     "three kinks": Shape("a + b*pmax(x - k, 0) + c*pmax(x - m, 0) + d*pmax(x - n, 0)", bends,

@@ -66,6 +66,16 @@ def test_more_rows_than_are_swept_at_once():
     )
 
 
+@pytest.mark.parametrize("sizes", [[50_000] * 3, [20_000, *[12] * 60]])
+def test_groups_too_large_to_be_swept_whole(sizes):
+    random = np.random.default_rng(5)
+    g = np.repeat(np.arange(len(sizes)), sizes)
+    x = random.uniform(0, 10, len(g))
+    d = brute.Data(x, x, g, 1 + 0 * x, 0.5 * (x > 3 + g % 4) + random.normal(size=len(g)))
+    least = sum(map(brute.one_jump, brute.groups(d)))
+    close(fitted("a[g] + b[g]*(x > k[g])", d).deviance(), least, 1e-10)
+
+
 @pytest.mark.parametrize(("origin", "unit"), [(1.7e9, 3600.0), (0.0, 1e-8), (-2000.0, 1.0)])
 @pytest.mark.parametrize("name", ["window", "two lines", "half-plane", "two kinks"])
 def test_the_origin_and_unit_change_nothing(name, origin, unit):
@@ -194,3 +204,20 @@ def test_intervals_of_jumps_in_many_groups():
         kept = np.flatnonzero((table + (total - table.min(axis=1))[:, None]).min(0) <= ceiling(fit))
         edges = np.r_[-np.inf, np.unique(one.x), np.inf]
         close(limits.loc[f"k[{level}]"], edges[[kept[0], kept[-1] + 1]], 1e-9)
+
+
+@pytest.mark.parametrize("term", ["(x > k)", "pmin(x, k)"])
+def test_intervals_of_many_groups_that_share_a_break(term):
+    random = np.random.default_rng(3)
+    g, x = np.repeat(np.arange(22), 12), random.uniform(0, 10, 264)
+    column = {"(x > k)": lambda k: 1.0 * (x > k), "pmin(x, k)": lambda k: np.minimum(x, k)}[term]
+    y = g % 3 + 1.5 * column(5) + random.normal(0, 0.8, len(x))
+    fit = sr.nls(f"y ~ nl(a[g] + b[g]*{term})", {"x": x, "y": y, "g": g})
+    ends = []
+    for k in np.union1d(np.linspace(4, 6, 4001), x[np.abs(x - 5) < 1]):
+        u, v = (one.reshape(22, 12) for one in (column(k), y))
+        u, v = u - u.mean(axis=1, keepdims=True), v - v.mean(axis=1, keepdims=True)
+        slopes, squares = (u * v).sum(axis=1) / (u * u).sum(axis=1), (u * u).sum(axis=1)
+        if (room := ceiling(fit) - (v * v).sum() + slopes**2 @ squares) > 0:
+            ends += [slopes - np.sqrt(room / squares), slopes + np.sqrt(room / squares)]
+    close(fit.confint().iloc[22:44], np.column_stack([np.min(ends, 0), np.max(ends, 0)]), 1e-5)

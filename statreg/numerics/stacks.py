@@ -68,16 +68,21 @@ def coefficients(stack: Array) -> Array:
     return found
 
 
+def variance_of(rows: Array, place: int) -> Any:
+    """An entry on the diagonal of the inverse, from the rows of a stack that were eliminated."""
+    shares = {place: 1.0}
+    for later in range(place + 1, len(rows)):
+        shares[later] = -sum(share * rows[at, later] for at, share in shares.items())
+    return sum(share**2 * rows[at, at] for at, share in shares.items())
+
+
 def cost_of_bounds(stack: Array, low: Array, high: Array) -> Any:
     """The least that bounds on the first coefficients add to a solved stack's sum of squares."""
     bounded = [at for at in range(len(low)) if np.isfinite([low[at], high[at]]).any()]
     cost: Any = 0.0
     found = coefficients(stack) if bounded else stack
     for place in bounded:
-        shares = {place: 1.0}
-        for later in range(place + 1, len(found)):
-            shares[later] = -sum(share * stack[at, later] for at, share in shares.items())
-        variance = sum(share**2 * stack[at, at] for at, share in shares.items())
+        variance = variance_of(stack[:-1], place)
         excess = found[place] - np.clip(found[place], low[place], high[place])
         cost = np.maximum(cost, np.where(variance > 0, excess**2 / variance, 0.0))
     return cost

@@ -26,7 +26,7 @@ from statreg.inference.influence import Linearisation, Tangent
 from statreg.inference.profile import Profile, Trace
 from statreg.models.base import Model
 from statreg.models.nls.display import Derivatives, Equation, TypesetReport
-from statreg.models.nls.group_profiles import profile_intervals
+from statreg.models.nls.intervals import profile_intervals
 from statreg.models.nls.notes import cautions, option_sections
 from statreg.models.nls.optimum import Optimum, find_optimum
 from statreg.models.nls.options import Setup, still_in_use

@@ -18,39 +18,14 @@ from statreg.inference.profile import Profile
 from statreg.models.nls.breaks.cell import Cells
 from statreg.models.nls.breaks.settle import nearby, onward
 from statreg.models.nls.profiles import Hold, Limits
-from statreg.models.nls.solver import Problem, Run, is_wide
+from statreg.models.nls.solver import Problem, Run
 from statreg.numerics.arrays import Array, covariance_root, norms
 from statreg.numerics.distributions import critical_value
-from statreg.numerics.stacks import eliminate, squares_of, stack_by_code
+from statreg.numerics.stacks import coefficients, eliminate, squares_of, stack_by_code, variance_of
 
 _TOLERANCE = 1e-6  # In the square of the profile t statistic.
 _PROOF = 8  # Anchors after which the planes' errors are taken as known.
 _MOST_ANCHORS = 12  # For one limit.
-
-
-def profile_intervals(whole: Profile, count: int, level: float) -> Array:
-    """The limits of the first `count` coefficients."""
-    limits, found = Limits(whole, level), np.full((count, 2), np.nan)
-    rest = list(range(count))
-    if _separable(limits.hold) and whole.dispersion > 0:
-        groups = _Groups(whole, limits.hold, level)
-        for group, places in enumerate(groups.places.T):
-            for parameter in groups.own.tolist():
-                if places[parameter] < count:
-                    found[places[parameter]] = [groups.limit(group, parameter, s) for s in (-1, 1)]
-        rest = groups.places[groups.shared, 0].tolist()
-    for place in rest:
-        found[place] = limits.interval(place)
-    return found
-
-
-def _separable(hold: Hold) -> bool:
-    curve, function = hold.problem.curve, hold.problem.curve.function
-    if len(set(function.groups.values())) != 1 or hold.problem.variance is not None:
-        return False
-    movers = {function.parameters[at] for at in hold.facets.movers} | function.switches
-    apart = len(function.groups) == len(function.parameters)
-    return movers <= function.groups.keys() and (is_wide(curve) or apart)
 
 
 class _Anchor(NamedTuple):
@@ -60,11 +35,16 @@ class _Anchor(NamedTuple):
     shared: Array
     stack: Array
     total: Array
+    own: Array  # The rows of the groups' own parameters, as they were eliminated.
 
 
-class _Groups:
-    def __init__(self, whole: Profile, hold: Hold, level: float) -> None:
-        self.whole, self.hold, self.level = whole, hold, level
+class Groups:
+    """`errors` gathers those of the planes, for each unit of squared distance."""
+
+    def __init__(self, whole: Profile, level: float, errors: list[float]) -> None:
+        hold = whole.hold
+        assert isinstance(hold, Hold)
+        self.whole, self.hold, self.level, self.errors = whole, hold, level, errors
         self.curve = curve = hold.problem.curve
         grouped = [name in curve.levels for name in curve.function.parameters]
         self.own, self.shared = np.flatnonzero(grouped), np.flatnonzero(np.logical_not(grouped))
@@ -76,11 +56,11 @@ class _Groups:
         self.common = self.places[self.shared, 0]
         fixed = np.repeat(curve.extended(whole.coef)[len(whole.coef) :, None], 2, axis=1)
         self.bounds = np.vstack([hold.problem.limits(len(whole.coef)), fixed])
+        self.leaps = bool(set(hold.facets.movers) & set(self.own.tolist()))
         self.pooled = Curve(curve.function.pooled, {})
         self.anchors = [self._anchor(hold.best)]
         self.points = self.anchors[0].shared[None]
         self.metric = self.anchors[0].total[:-1, :-1] / whole.dispersion
-        self.errors: list[float] = []  # Of the planes, for each unit of squared distance.
         self.parts: dict[tuple[int, int], Limits] = {}
 
     def _anchor(self, run: Run) -> _Anchor:
@@ -93,10 +73,11 @@ class _Groups:
         columns = np.vstack([slopes[self.own], slopes[self.shared], block.y - mean]) * roots
         stack = stack_by_code(list(columns), self.codes, len(self.members))
         eliminate(stack, range(len(self.own)), squares_of(stack))
+        own = stack[: len(self.own)]
         stack = stack[len(self.own) :, len(self.own) :].copy()
         lower = np.tril_indices(len(function.parameters) - len(self.own) + 1, -1)
         stack[lower] = stack[lower[::-1]]
-        return _Anchor(run, run.coef[self.common], stack, stack.sum(axis=-1))
+        return _Anchor(run, run.coef[self.common], stack, stack.sum(axis=-1), own)
 
     def _nearest(self, shared: Array) -> tuple[int, float]:
         """The nearest anchor, and the square of its distance in standard errors."""
@@ -126,6 +107,32 @@ class _Groups:
         self.errors.append(error / self.whole.dispersion / distance)
         return True
 
+    def estimated_limits(self, side: int, rise: float) -> Array:
+        """By own parameter and group, `side` times the limits that the tangent plane gives.
+
+        A shared kink is tried at several places in its cell. A second layer allows for the error.
+        """
+        whole, first, count = self.whole, self.anchors[0], len(self.own)
+        changes = np.zeros((len(self.shared), 5))
+        for at in np.flatnonzero(np.isin(self.shared, self.hold.facets.movers)):
+            ends = np.nan_to_num(
+                self.bounds[self.common[at]] - first.shared[at], posinf=0, neginf=0
+            )
+            changes[at, 1:] = np.linspace(ends[0], ends[1], 4)
+        variances = np.array([variance_of(first.own, at) for at in range(count)])
+        coef, found, moved = self.curve.extended(whole.coef)[self.places[self.own]], [], []
+        for change in changes.T:
+            point = np.append(-change, 1.0)
+            room = whole.minimum + rise - point @ first.total @ point
+            stack = np.zeros((count + 1, count + 1, len(self.members)))
+            stack[:-1, :-1], stack[:-1, -1] = first.own[:, :count], point @ first.own[:, count:]
+            moved.append(coefficients(stack))
+            found.append(side * (coef + moved[-1]) + np.sqrt(room * variances))
+        # The plane's errors change across a cell by about the same share as the coefficients do.
+        most, widths = np.fmax.reduce(found), np.sqrt(rise * variances)
+        shares = np.fmax.reduce(np.ptp(moved, axis=0) / np.maximum(np.abs(coef), widths))
+        return np.array([most, most + 2 * shares * widths])
+
     def limit(self, group: int, parameter: int, side: int) -> float:
         root, place = self.whole.root, self.places[parameter, group]
         heading = root[self.common] @ root[place] / (norms(root[place], axis=0) or 1.0)
@@ -137,7 +144,7 @@ class _Groups:
             nearest, distance = self._nearest(coef[self.shared])
             error = 2 * max(self.errors[-5 * _PROOF :]) if len(self.errors) >= _PROOF else 1.0
             # Where breaks change cells, the errors do not fall with the square of the distance.
-            if error * distance > _TOLERANCE and distance > 1e-4 * bool(self.hold.facets.all):
+            if error * distance > _TOLERANCE and distance > 1e-4 * self.leaps:
                 nearest = len(self.anchors) - 1 if self._anchor_at(coef[self.shared]) else used
             apart = self.points[used] - coef[self.shared]
             if nearest == used or error * (apart @ self.metric @ apart) <= _TOLERANCE:
@@ -174,7 +181,7 @@ class _Groups:
         run = best._replace(coef=coef, local=local, loose=loose, vague=vague)
         part = replace(whole, hold=Hold(problem, run), coef=coef, root=root, bounds=bounds)
         minimum = whole.minimum if len(self.shared) else local.value
-        return Limits(replace(part, minimum=minimum), self.level)
+        return Limits(replace(part, minimum=minimum), self.level, self.leaps)
 
 
 def _moved(plane: Array, origin: Array, coef: Array) -> Array:

@@ -97,23 +97,25 @@ def profile_of(problem: Problem, run: Run, root: Array, dispersion: float, df: i
 
 
 class Limits:
-    """The confidence limits of one profile."""
+    """The confidence limits of one profile. Without `leaps`, no break has another cell to go to."""
 
-    def __init__(self, profile: Profile, level: float) -> None:
+    def __init__(self, profile: Profile, level: float, leaps: bool = True) -> None:
         assert isinstance(profile.hold, Hold)
         self.profile, self.hold, self.level = profile, profile.hold, level
+        self.leaps = leaps and self.hold.problem.curve.function.has_breaks
 
     @property
-    def _rise(self) -> float:
+    def rise(self) -> float:
+        """How far the profile is above its minimum at a limit."""
         return float(critical_value(self.level, self.profile.df)) ** 2 * self.profile.dispersion
 
     @functools.cached_property
     def _extent(self) -> Extent:
         profile, (problem, best) = self.profile, (self.hold.problem, self.hold.best)
         if problem.variance is None:
-            ceiling = profile.minimum + self._rise
+            ceiling = profile.minimum + self.rise
         else:
-            ceiling = best.value + problem.rows.n * math.log1p(self._rise)
+            ceiling = best.value + problem.rows.n * math.log1p(self.rise)
         ceiling = max(ceiling, best.value + 1e-13 * abs(problem.squares[1]))
         return Extent(Cells(problem, self.hold.facets), best, ceiling)
 
@@ -124,25 +126,26 @@ class Limits:
         jump = place in best.loose and place not in best.vague
         if jump and curve.owners[place] in hold.facets.movers and profile.dispersion >= 0:
             return self._extent.limit(place, side)
-        if not curve.function.has_breaks:
+        if not self.leaps:
             return self._walk(profile, place, side)
         # Far from its rows a break does nothing more, and there is only rounding to follow.
         size = max(float(norms(profile.root[place], axis=0)), abs(profile.coef[place]) / 10)
         bounds, far = hold.problem.limits(len(best.coef)), profile.coef[place] + side * 2e3 * size
         if size > 0 and side * far < side * bounds[place, int(side > 0)]:
             bounds[place, int(side > 0)] = far
+        effort = _EFFORT if hold.problem.rows.n < 20_000 else 0.0
         for _ in range(_MOST_LEAPS):
             limit, coef = self._walk(replace(profile, bounds=bounds), place, side)
             if size > 0 and abs(limit - far) < 1e-6 * size:
                 return float(hold.problem.limits(len(coef))[place, int(side > 0)]), coef
             # In another cell the fit may still be good enough, and the walk goes on from there.
             start = np.where(np.arange(len(coef)) == place, limit, coef)
-            other = hold.scaled(hold.run(place, start, _EFFORT)) if math.isfinite(limit) else None
-            if other is None or not other[0] < profile.minimum + self._rise * (1 - 1e-5):
+            other = hold.scaled(hold.run(place, start, effort)) if math.isfinite(limit) else None
+            if other is None or not other[0] < profile.minimum + self.rise * (1 - 1e-5):
                 break
             if (
                 not other[0]
-                < (hold.scaled(hold.run(place, start, None)) or other)[0] - 1e-5 * self._rise
+                < (hold.scaled(hold.run(place, start, None)) or other)[0] - 1e-5 * self.rise
             ):
                 break
             profile = replace(profile, coef=other[1])

@@ -18,6 +18,7 @@ from statreg.numerics.matrix import Matrix
 from statreg.numerics.scattered import Scattered, SparseLocal, solve_gram
 from statreg.numerics.triangle import Piece, Triangle, add_each, triangle
 
+MOST_ROWS = 2**17  # Of more rows than this, only those nearest to the breaks can change sides.
 _WARM_START_ROWS = 16_000
 _WIDE = 40  # From this many coefficients, those by group are worth keeping sparse.
 _SLOW = 10  # After so many iterations the last step cannot be taken on trust.
@@ -85,6 +86,11 @@ class Problem:
     ties: tuple[Tie, ...] = ()
     others: Callable[[Array], Array] | None = None
     ordered: bool = False
+
+    def __post_init__(self) -> None:
+        # Breaks take hundreds of passes, which partitions would make slow.
+        if self.curve.function.has_breaks and self.rows.n <= MOST_ROWS:
+            self.rows = self.rows.in_memory()
 
     def limits(self, count: int) -> Array:
         """A copy of the bounds, for `count` coefficients."""

@@ -66,6 +66,10 @@ class Cells:
         start = np.clip(start, *self.problem.limits(len(start)).T)
         box = self.box_of(self.gaps(start)) if box is None else box
         problem = self.problem.varied(bounds=box)
+        # So near to an edge, the step onto it would gain less than rounding can show.
+        width = np.where(np.isfinite(np.diff(box)), np.diff(box), 0.0)
+        for edge, near in zip(box.T, (np.abs(start[:, None] - box) < 1e-7 * width).T, strict=True):
+            start = np.where(near, edge, start)
         most = 20 if problem.ordered else 60  # A profile starts near, and needs fewer digits.
         run = problem.polish(start, 5 if self._joint else most, warm=False)
         if run is None:

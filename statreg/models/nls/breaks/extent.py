@@ -58,9 +58,9 @@ class Extent:
         """Where a sweep only estimates the fit, it keeps segments somewhat above the ceiling."""
         problem, found = self.cells.problem, []
         for layout in layouts(problem, self.cells.facets, run.coef):
-            basis = directions(layout)
-            lines = list(through_estimate(layout, basis))
-            lines += covering(layout, basis, MOST_CELLS / 2, twice=True) if everywhere else []
+            axes = directions(layout)
+            lines = list(through_estimate(layout, axes.basis))
+            lines += covering(layout, axes, MOST_CELLS / 2, twice=True) if everywhere else []
             here, height = solved(layout.here.sum(axis=-1))[-1, -1], self.ceiling - self.best.value
             # A deviance changes by about n times the relative change in the weighted squares.
             scale = 1.0 if problem.variance is None else problem.rows.n / here

@@ -9,13 +9,12 @@ import numpy as np
 from statreg.formula.facets import Facets, facets_of, moved
 from statreg.formula.tree import Node
 from statreg.frame.rows import Block
-from statreg.models.nls.solver import Problem
+from statreg.models.nls.solver import MOST_ROWS, Problem
 from statreg.models.nls.swarm import Panel, anatomy_on, side_by_side
 from statreg.numerics.arrays import Array, covariance_root
 from statreg.numerics.stacks import eliminate, squares_of, stack_by_code, stack_of
 from statreg.numerics.triangle import add_each
 
-MOST_ROWS = 2**17  # Of more rows than this, only those nearest to the breaks can change sides.
 _NEAREST = 2**14
 _MOST_CROSSED = 12
 
@@ -124,9 +123,9 @@ class Layout:
         rows = self._read(problem.rows.sample(MOST_ROWS).block())
         sizes = np.bincount(rows.places[self.private[0]])
         room = 2 * MOST_ROWS * min(1, 36 / (len(self.columns) + 1) ** 2)
-        rest = None
-        if problem.rows.n > MOST_ROWS or sizes.max() > max(room / np.count_nonzero(sizes), 200):
-            rows, rest = self._nearest(rows, sizes)
+        depth, rest = max(float(room / np.count_nonzero(sizes)), 200), None
+        if problem.rows.n > MOST_ROWS or sizes.max() > depth:
+            rows, rest = self._nearest(rows, sizes, depth)
         units, codes = np.unique(rows.places[self.private[0]], return_inverse=True)
         places, used = side_by_side(codes, len(codes))
         rows = _taken(rows, places)
@@ -139,7 +138,7 @@ class Layout:
             rest = problem.others(self.coef)[:, kept].T[:, None]
         return rows._replace(roots=rows.roots * used), rest
 
-    def _nearest(self, sample: _Rows, sizes: Array) -> tuple[_Rows, Array]:
+    def _nearest(self, sample: _Rows, sizes: Array, depth: float) -> tuple[_Rows, Array]:
         """Each group's rows that lie nearest to a break, and the others' cross-products."""
         function, gaps = self.facets.function, [facet.gap for facet in self.facets.all]
 
@@ -153,9 +152,7 @@ class Layout:
             return np.asarray(functools.reduce(np.fmin, (np.abs(one) / by for one, by in pairs)))
 
         units, apart = sample.places[self.private[0]], distances(arguments(sample))
-        each = (
-            max(_NEAREST // int(np.count_nonzero(sizes)), 100) * len(units) // self.problem.rows.n
-        )
+        each = int(min(depth, _NEAREST)) * len(units) // self.problem.rows.n
         order, radius = np.lexsort((apart, units)), np.full(len(self._values), np.inf)
         large = np.flatnonzero(sizes > each + 1)
         radius[large] = apart[order[(np.cumsum(sizes) - sizes)[large] + each + 1]]

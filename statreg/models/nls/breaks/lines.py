@@ -26,6 +26,17 @@ class Lines(NamedTuple):
     direction: Array
 
 
+class Axes(NamedTuple):
+    """`basis` has rows of changes in the parameters, each of which moves one nearest facet alone.
+
+    There are fewer than there are movers if some changes take no row across any facet. Thus in
+    pmin(a + b*x, c) the gaps can grow in proportion; `reversal` then turns every one about.
+    """
+
+    basis: Array
+    reversal: Array | None = None
+
+
 class Crossings(NamedTuple):
     """Where along each line each row meets each of `facets`, and the rounding error in that."""
 
@@ -89,14 +100,10 @@ def reach(layout: Layout, lines: Lines) -> tuple[Array, Array]:
     return first, last
 
 
-def directions(layout: Layout) -> Array:
-    """Rows of changes in the parameters, each of which moves one nearest facet and no other.
-
-    There are fewer than there are movers if some changes take no row across any facet.
-    """
+def directions(layout: Layout) -> Axes:
     movers = layout.movers
     if set(movers) <= set(layout.facets.thresholds):
-        return np.eye(len(layout.theta))[movers]
+        return Axes(np.eye(len(layout.theta))[movers])
     parts = []
     for facet in layout.facets.all:
         gap, slopes = layout.facets.tangent(facet, layout.arguments)
@@ -111,7 +118,9 @@ def directions(layout: Layout) -> Array:
     scale = norms(both, axis=0) + 1e-300
     both = both / scale
     rows = both[:, :-1] / norms(both[:, :-1], axis=1)[:, None]
-    rows = rows[np.argsort(np.abs(both[:, -1]) / norms(both[:, :-1], axis=1))]
+    distances = both[:, -1] / norms(both[:, :-1], axis=1)
+    order = np.argsort(np.abs(distances))
+    rows, distances = rows[order], distances[order]
     chosen, left = [], rows.copy()
     while (sizes := norms(left, axis=1)).max(initial=0) > 1e-9:
         chosen.append(int(np.argmax(sizes > 1e-3 * sizes.max())))
@@ -122,9 +131,9 @@ def directions(layout: Layout) -> Array:
         dual = np.linalg.pinv(rows[chosen]).T
         dual *= np.abs(dual) > 1e-10 * np.abs(dual).max(axis=1, keepdims=True)
         found[:, movers] = dual / scale[:-1]
-    # Where the gaps only change in proportion, as in pmin(a + b*x, c), one direction is idle.
-    idle = len(chosen) > 1 and np.linalg.matrix_rank(both, 1e-10) == len(chosen)
-    return found[: len(found) - idle]
+    if len(chosen) < 2 or np.linalg.matrix_rank(both, 1e-10) > len(chosen):
+        return Axes(found)
+    return Axes(found[:-1], -2 * scale[-1] * distances[chosen] @ found)
 
 
 def as_shift(layout: Layout, direction: Array) -> Array:
@@ -157,12 +166,14 @@ def _balanced(layout: Layout, direction: Array) -> Array | None:
     return None
 
 
-def covering(layout: Layout, basis: Array, cells: float, twice: bool = False) -> Iterator[Lines]:
+def covering(layout: Layout, known: Axes, cells: float, twice: bool = False) -> Iterator[Lines]:
     """Lines through about so many cells: all that there are, or a spread and the nearest.
 
     Beyond three directions, they move two at a time. If `twice` they pass both sides of a facet.
     """
-    axes = [as_shift(layout, one) for one in basis]
+    axes = [as_shift(layout, one) for one in known.basis]
+    if known.reversal is not None:
+        yield Lines(as_shift(layout, known.reversal), axes[0])
     affordable, sets = cells / (layout.count * layout.depth), list(itertools.combinations(axes, 2))
     if len(axes) == 3:
         lines, whole = _beside(layout, 0 * axes[0], axes, affordable, twice)

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from statreg.models.nls.breaks.combine import GAIN, combinations, totals_of
 from statreg.models.nls.breaks.layout import Layout
 from statreg.models.nls.breaks.lines import covering, directions, through_estimate
 from statreg.models.nls.breaks.sweep import Segments, sweep
 from statreg.models.nls.groups import widest_bounds
 from statreg.models.nls.swarm import Swarm
-from statreg.numerics.arrays import Array, scattered
-from statreg.numerics.stacks import coefficients, cost_of_bounds, solved
+from statreg.numerics.arrays import Array
+from statreg.numerics.stacks import coefficients, solved, squares_of, stack_of
 
 MOST_CELLS = 1.2e6
 # Candidates times rows: those that are scored, and those that are improved.
 _SCORED, _IMPROVED = 4e5, 6e4
-_MOST_COMBINATIONS = 2e5
-_GAIN = 1e-12
 # Between two rows a kink has at most one optimum, but it may be downhill from only one end.
 _ENDS = {"early": 0.05, "late": 0.95}
 
@@ -29,28 +28,30 @@ def moves(layout: Layout, effort: float) -> Iterator[Array]:
     """
     thorough = effort > 0
     rows, exact = layout.count * layout.depth, layout.linear and not layout.bending
-    basis = directions(layout)
-    lines = list(through_estimate(layout, basis))
+    axes = directions(layout)
+    lines = list(through_estimate(layout, axes.basis))
     count = 1
     if thorough:
-        lines += covering(layout, basis, effort * MOST_CELLS / (4 if layout.bending else 1))
+        lines += covering(layout, axes, effort * MOST_CELLS / (4 if layout.bending else 1))
         if layout.width > 1 and layout.shared:
             count = int(5 * _SCORED / rows)
         elif not exact or np.isfinite(layout.bounds_of(layout.columns)).any():
             count = int(_SCORED / rows) if layout.linear else min(int(_IMPROVED / rows), 100)
     segments = itertools.chain.from_iterable(sweep(layout, one) for one in lines)
     shifts = _shortlist(layout, segments, max(int(effort * count), 1), spread=count > 1)
+    if thorough and axes.reversal is not None and not layout.tied:
+        shifts = np.concatenate([shifts, _on_nearest_rows(layout, shifts)], axis=1)
     if thorough and layout.complete and not layout.crossed:
         shifts = _improved(layout, shifts, effort)
     batch = max(2**16 // rows, 1)
     parts = (shifts[:, at : at + batch] for at in range(0, shifts.shape[1], batch))
     stack = np.concatenate([layout.reduced(part) for part in parts], axis=2)
     stack[:, :, ~np.isfinite(stack).all(axis=(0, 1))] = np.inf
-    choices = _choices(layout, stack)
-    values = _total(layout, stack, choices)
-    here = _total(layout, stack, np.zeros((1, layout.count), dtype=int))[0]
+    choices = combinations(layout, stack)
+    values = totals_of(layout, stack, choices)
+    here = totals_of(layout, stack, np.zeros((1, layout.count), dtype=int))[0]
     # A point that was not taken all the way to its cell's optimum may yet win.
-    limit = here * (1 + 2 / rows if thorough and not exact else 1 - _GAIN)
+    limit = here * (1 + 2 / rows if thorough and not exact else 1 - GAIN)
     taken = [here] if limit > here else []
     for place in np.argsort(values)[:200]:
         if values[place] < limit and not np.isclose(values[place], taken, 1e-9, 0).any():
@@ -122,6 +123,31 @@ def _shifts(layout: Layout, segments: Segments, line: Array, place: Array, kind:
     return np.asarray(shift + along * direction)
 
 
+def _on_nearest_rows(layout: Layout, shifts: Array) -> Array:
+    """Each candidate's best neighbour with a kink on the row that it is nearest to.
+
+    In pmin(a + b*x, c) all the parameters move the kink, so no line finds that point.
+    """
+    arguments, shape = layout.shifted(shifts), (shifts.shape[1], layout.count, layout.depth)
+    columns = [*layout.own, *layout.bending]
+    basis = layout.basis(layout.facets.function.value_and_gradient(arguments))
+    basis = [*basis[: len(layout.own)], *basis[len(layout.own) + len(layout.shared) :]]
+    stack = stack_of([np.broadcast_to(one, shape) for one in basis])
+    ties = []
+    for facet in layout.facets.all:
+        gap, slopes = layout.facets.tangent(facet, arguments)
+        parts = [*(slopes.get(one.parameter, 0.0) for one in columns), -gap]
+        ties.append([np.broadcast_to(one, shape) for one in parts])
+    rows = np.concatenate(ties, axis=-1)
+    tie = np.take_along_axis(rows, np.abs(rows[-1:]).argmin(axis=-1, keepdims=True), -1)[..., 0]
+    sizes = np.sqrt(squares_of(stack)[:-1])
+    tie *= 1e4 / np.where(sizes > 0, np.abs(tie[:-1]) / sizes, 0.0).max(axis=0)
+    steps = np.nan_to_num(coefficients(solved(stack + tie[:, None] * tie)), posinf=0, neginf=0)
+    found = shifts.copy()
+    found[[one.parameter for one in columns]] += steps
+    return np.asarray(np.clip(found, layout.low[:, None], layout.high[:, None]))
+
+
 def swarm_on(layout: Layout, steps: bool = False) -> Swarm:
     """For each group's own parameters; for those that only move jumps if `steps`."""
     problem, free = layout.problem, (layout.low < layout.high).all(axis=1)
@@ -155,69 +181,3 @@ def _improved(layout: Layout, shifts: Array, effort: float) -> Array:
     shifts = theta.reshape(shifts.shape) - layout.theta[:, None]
     shifts[:, 0] = 0.0
     return np.asarray(np.clip(shifts, layout.low[:, None], layout.high[:, None]))
-
-
-def _least_of(layout: Layout, totals: Array) -> Array:
-    """The sums of squares that are left once the shared parameters are solved for."""
-    stack = solved(totals)
-    found = stack[-1, -1] + cost_of_bounds(stack, *layout.bounds_of(layout.shared)[:, :, 0])
-    return np.where(np.isnan(found), np.inf, found)
-
-
-def _total(layout: Layout, stack: Array, choices: Array) -> Array:
-    """The sum of squares for each row of choices, which has a candidate for each group."""
-    return _least_of(layout, stack[:, :, choices, np.arange(layout.count)].sum(axis=-1))
-
-
-def _choices(layout: Layout, stack: Array) -> Array:
-    """Rows with a candidate for each group, among which is the best."""
-    width, _, count, groups = stack.shape
-    if layout.width == 1:
-        return np.repeat(np.arange(count)[:, None], groups, axis=1)
-    if width == 1:
-        values = stack[0, 0] * np.append(1 - _GAIN, np.ones(count - 1))[:, None]
-        return np.asarray(values.argmin(axis=0)[None])
-    if groups * np.log(count) < np.log(_MOST_COMBINATIONS):
-        return np.indices([count] * groups).reshape(groups, -1).T
-    choices = _alternated(layout, stack)
-    choices = choices[np.argsort(_total(layout, stack, choices))[:3]]
-    # Alternation misses a change that pays only once the shared parameters have followed it.
-    for choice in choices:
-        for _ in range(groups):
-            chosen = stack[:, :, choice, np.arange(groups)]
-            values = _least_of(layout, (chosen.sum(-1, keepdims=True) - chosen)[:, :, None] + stack)
-            candidate, group = np.unravel_index(values.argmin(), values.shape)
-            if not values[candidate, group] < values[choice[group], group] * (1 - _GAIN):
-                break
-            choice[group] = candidate
-    return choices
-
-
-def _alternated(layout: Layout, stack: Array) -> Array:
-    """Given the shared parameters each group has a best cell, and given the cells they are solved.
-
-    That is repeated from the values that single cells would like them to have.
-    """
-    width, _, count, groups = stack.shape
-    upper = np.triu_indices(width)
-    table = np.minimum(stack[upper], 1e200).reshape(len(upper[0]), -1)
-    table *= np.where(upper[0] == upper[1], 1.0, 2.0)[:, None]
-    table[:-1, table[-1] == 1e200] = 0.0
-    leaning = stack + 0.01 * stack[:, :, :1].mean(axis=-1, keepdims=True)
-    leaning = leaning.reshape(width, width, -1)
-    origins = scattered(count * groups, max(int(3e6 / (count * groups)), 8) if count > 4 else 1)
-    totals = np.dstack([stack[:, :, 0].sum(axis=-1), leaning[:, :, origins[:1000]]])
-    low, high = layout.bounds_of(layout.shared)[:, :, :1]
-    found = np.zeros((1, groups), dtype=int)
-    for _ in range(30):
-        shared = np.clip(np.nan_to_num(coefficients(solved(totals))), low, high)
-        point = np.vstack([-shared, np.ones(shared.shape[1])])
-        values = (point[upper[0]] * point[upper[1]]).T @ table
-        choices = values.reshape(-1, count, groups).argmin(axis=1)
-        found, first = np.vstack([found, choices]), len(found)
-        fresh = np.sort(np.unique(found, axis=0, return_index=True)[1])
-        choices, found = found[fresh[fresh >= first]], found[fresh]
-        if not len(choices):
-            break
-        totals = stack[:, :, choices, np.arange(groups)].sum(axis=-1)
-    return found

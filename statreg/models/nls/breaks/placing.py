@@ -98,7 +98,7 @@ class Placing(Cells):
         limits = np.repeat(coef[:, None], 2, axis=1)
         limits[loose] = self.problem.limits(len(coef))[loose]
         for layout in layouts(self.problem.varied(bounds=limits), self.facets, coef):
-            basis = directions(layout)
+            basis = directions(layout).basis
             if len(basis) < len(layout.movers):
                 loose = [place for place in loose if self.owners[place] not in layout.movers]
             else:

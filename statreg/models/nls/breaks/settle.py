@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from statreg.models.nls.breaks.cell import Cells
-from statreg.models.nls.breaks.layout import MOST_ROWS, facets_on, layouts
+from statreg.models.nls.breaks.combine import GAIN
+from statreg.models.nls.breaks.layout import facets_on, layouts
 from statreg.models.nls.breaks.moves import moves, swarm_on
 from statreg.models.nls.breaks.placing import Placing
 from statreg.models.nls.natural import most_natural
-from statreg.models.nls.solver import Problem, Run
+from statreg.models.nls.solver import MOST_ROWS, Problem, Run
 from statreg.models.nls.swarm import Swarm
 from statreg.numerics.arrays import Array
 
@@ -32,24 +33,28 @@ def settle(problem: Problem, start: Array, careful: bool = False) -> Run | None:
 
 def nearby(cells: Cells, start: Array) -> Run | None:
     """The optimum in a start's cell, or in the cells beyond if a kink presses on towards them."""
+    free = None
     if cells.facets.bends and cells.problem.rows.n > _SAMPLE and not cells.curve.levels:
         free = cells.problem.polish(start, 6, warm=False)
         start = start if free is None else free.coef
     run = cells.within(start)
-    return onward(cells, run) if run and run.at_kink else run
+    # Where the rows are many, a kink that has stopped on one has next to nothing left to gain.
+    stopped = run and run.at_kink and not (free and cells.problem.rows.n > 20 * _SAMPLE)
+    return onward(cells, run) if run and stopped else run
 
 
 def onward(cells: Cells, run: Run, effort: float = 0.0) -> Run:
     """The run itself, or a better one in another cell. `effort` is that of `moves`."""
     problem = cells.problem
-    for _ in range(_MOST_MOVES):
+    # Among very many rows each move is short and slow; `explore` goes the long way on a sample.
+    for _ in range(_MOST_MOVES if problem.rows.n <= MOST_ROWS else 6):
         laid = list(layouts(problem, cells.facets, run.coef))
         tried = (cells.within(start) for layout in laid for start in moves(layout, effort))
         allowed = [one for one in tried if one]
         if problem.ordered:
             allowed = [one for one in allowed if cells.in_order(one.coef, run.coef) is one.coef]
         better = min(allowed, key=lambda one: one.value, default=run)
-        if not better.value < run.value - 1e-12 * abs(run.value):
+        if not better.value < run.value - GAIN * abs(run.value):
             break
         run = onward(cells, better) if effort else better
     return run
@@ -63,7 +68,7 @@ def explore(problem: Problem, run: Run, given: Mapping[str, float]) -> Run:
     if not problem.curve.function.has_breaks:
         return run
     cells, best, n = Placing(problem, facets_on(problem)), run, problem.rows.n
-    if n > 2 * _SAMPLE and not problem.curve.levels:
+    if n > (MOST_ROWS if problem.curve.levels else 2 * _SAMPLE):
         # On fewer rows, more of the cells can be tried.
         part = replace(problem, rows=problem.rows.sample(MOST_ROWS if n > MOST_ROWS else _SAMPLE))
         rough = Cells(part, cells.facets).within(run.coef)
@@ -71,8 +76,10 @@ def explore(problem: Problem, run: Run, given: Mapping[str, float]) -> Run:
         # A gain that is well within the noise is only the sample's own.
         gained = rough and found and rough.value - found.value > abs(rough.value) / part.rows.n / 2
         found = settle(problem, found.coef) if found and gained else None
-        best = found if found and found.value < run.value - 1e-12 * abs(run.value) else run
-    best = onward(cells, best, 1.0) if n <= MOST_ROWS or problem.curve.levels else best
+        best = found if found and found.value < run.value - GAIN * abs(run.value) else run
+    best = (
+        onward(cells, best, 1.0) if n <= MOST_ROWS or max(problem.curve.sizes) > _SAMPLE else best
+    )
     if len(cells.facets.movers) > 1 and (best is not run or problem.curve.levels):
         best = _in_order(cells, best, given)
     if best is run:
