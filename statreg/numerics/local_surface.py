@@ -118,8 +118,9 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
         y, weight = (np.bincount(places, rows.mass * one) / mass for one in (rows.y, rows.weight))
         surface = replace(surface, points=Points(distinct, y, mass, weight))
     if crowded and distinct.shape[1] > _DIRECT_POINTS[several]:
-        surface = _fit_space(surface, rows)
-    return surface, surface.at(distinct)[:, places]
+        surface, found = _fit_space(surface, rows)
+        return surface, found[:, places]
+    return surface, surface.direct(distinct)[:, places]
 
 
 def _line_cells(surface: Surface, parts: int) -> Array:
@@ -215,8 +216,11 @@ def _checked_nodes(surface: Surface, rows: Points) -> tuple[Points, float]:
     return surface.points, sigma
 
 
-def _fit_space(surface: Surface, rows: Points) -> Surface:
-    """The surface, interpolated between fits at some of its distinct points."""
+def _fit_space(surface: Surface, rows: Points) -> tuple[Surface, Array]:
+    """The interpolated surface, and its values at the distinct points.
+
+    Nodes are trusted only at those. Elsewhere, as between clusters, a direct fit uses the rows.
+    """
     x = surface.points.x
     nodes, sigma = _checked_nodes(surface, rows)
 
@@ -227,4 +231,5 @@ def _fit_space(surface: Surface, rows: Points) -> Surface:
         radii = surface.radii(targets)
         return local_fits(nodes, targets, radii, surface.degree, single=single), radii
 
-    return replace(surface, interpolant=fit_patches(fitter, x, sigma, count, len(rows.y)))
+    patches, found = fit_patches(fitter, x, sigma, count, len(rows.y))
+    return replace(surface, interpolant=patches), found

@@ -1,9 +1,4 @@
-"""Interpolation of local fits in several predictors, by polyharmonic splines on patches.
-
-A spline's power function says how far a point is from being determined by the vertices, and
-leaving out each vertex gives the error that goes with it. Together they choose the vertices, and
-tell for every point whether the spline is close enough there.
-"""
+"""Interpolation of local fits in several predictors, by a tree of polyharmonic splines."""
 
 import math
 from collections.abc import Callable
@@ -11,172 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statreg.numerics.arrays import Array, invert_triangle, scattered, upper_cholesky
-from statreg.numerics.local_fit import MEAN, VARIANCE
-from statreg.numerics.monomials import monomials, standard_axes
-from statreg.numerics.neighbours import cut, lifted, lifted_targets
+from statreg.numerics.arrays import Array, scattered
+from statreg.numerics.local_fit import MEAN
+from statreg.numerics.neighbours import cut
+from statreg.numerics.polyharmonic import Patch, fit_patch
 
 # The error that most points may expect: in standard errors for the fit, and relative for the
-# other quantities. A point's doubt is its expected squared error in these units.
+# other quantities. A few may expect up to twice as much; the rest are fitted directly.
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.08, 0.005
 _DOUBTFUL_SHARE, _MOST_DOUBT = 0.2, 4.0
 # The radius varies with the sampling noise of the rows, so the surface is slightly rough at every
 # scale. Ever more vertices gain ever less, and the tolerance is eased, up to this factor.
 _EASING = 2.0
-_WIDEST_GAP = 0.5  # In radii: no detail of the surface can hide in a smaller one.
+_EASED = np.array([1, 1.5, 1.5, 1.5])  # The power of the factor, by quantity.
 # By the number of predictors: the most vertices in a cell, and in its spline.
 _OWN = {2: 50, 3: 90, 4: 150}
 _SUPPORT = {2: 90, 3: 220, 4: 440}
-# The vertices around each one that judge its roughness, and their weights by nearness.
-_NEAR = 24
-_NEAR_SHARES = 1 / np.arange(3, _NEAR + 3)
-_NEAR_SHARES /= _NEAR_SHARES.sum()
-_THINNEST = 0.35
-_IN_CACHE = 40_000
-_STRIP = 96
-_FLAT = 1e-7
-
-
-def _kernel(squares: Array) -> Array:
-    """The seventh powers of distances, in place of their squares."""
-    roots = np.sqrt(np.abs(squares, out=squares))
-    roots *= squares
-    roots *= squares
-    squares *= roots
-    return squares
-
-
-class Patch(NamedTuple):
-    """A spline for the mean and for the logarithms of the other quantities.
-
-    The first few vertices are anchors, as many as determine a cubic. `lagrange` takes a point's
-    cubic terms to its weights on the anchors, and `stray` to the cubics that vanish at every
-    vertex. `reduction` takes the anchors' part out of the other vertices' kernels, and `root`
-    whitens what is left. `limits` holds the squared power at which the doubt near a vertex is 1.
-    """
-
-    centre: Array
-    axes: Array
-    stretches: Array
-    vertices: Array
-    lagrange: Array
-    stray: Array
-    anchor_kernel: Array
-    reduction: Array
-    root: Array
-    coefficients: Array
-    limits: Array
-
-    def _measure(self, targets: Array) -> tuple[Array, ...]:
-        """For each target, by row: its weights and kernels on the anchors, its whitened kernels on
-        the rest, its squared power, and the limit of that."""
-        standard, anchors = self.axes @ (targets - self.centre), len(self.anchor_kernel)
-        squares = lifted_targets(self.stretches * standard) @ self.vertices
-        limits = self.limits[squares.argmin(axis=1)]
-        kernel, terms = _kernel(squares), monomials(standard, 3).T
-        shares = terms @ self.lagrange
-        pulls = kernel[:, :anchors] - shares @ (self.anchor_kernel / 2)
-        known = np.concatenate((shares, pulls), axis=1) @ self.reduction
-        known += kernel[:, anchors:]
-        for end in range(len(self.root), 0, -_STRIP):  # By strips, since the root is triangular.
-            strip = slice(max(end - _STRIP, 0), end)
-            known[:, strip] = known[:, :end] @ self.root[:end, strip]
-        power = np.abs(2 * _row_products(shares, pulls) + _row_products(known, known))
-        if self.stray.size:
-            power[np.abs(terms @ self.stray).max(axis=1) > 100 * _FLAT] += 1.0
-        return shares, pulls, known, power, limits
-
-    def at(self, targets: Array) -> tuple[Array, Array]:
-        """The values, and the ratio of each one's squared power to its limit."""
-        found, doubt = np.empty((4, targets.shape[1])), np.empty(targets.shape[1])
-        step, anchors = max(_IN_CACHE // len(self.limits), 200), len(self.anchor_kernel)
-        for start in range(0, len(doubt), step):
-            some = slice(start, start + step)
-            shares, _, known, power, limits = self._measure(targets[:, some])
-            values = shares @ self.coefficients[:anchors] + known @ self.coefficients[anchors:]
-            found[:, some], doubt[some] = values.T, power / limits
-        return found, doubt
-
-    def most_telling(self, targets: Array, most: int) -> list[int]:
-        """The targets to make vertices of: each is the most doubtful, given those before it."""
-        shares, pulls, known, power, limits = self._measure(targets)
-        local, mixed = self.stretches * self.axes @ (targets - self.centre), shares @ pulls.T
-        covariance = _kernel(lifted_targets(local) @ lifted(local)) - mixed - mixed.T
-        covariance -= known @ known.T
-        np.fill_diagonal(covariance, power)
-        scales = limits**-0.5
-        return _pivots(covariance * scales * scales[:, None], most, _MOST_DOUBT / 2)
-
-
-def _pivots(covariance: Array, most: int, enough: float) -> list[int]:
-    """Variables in turn of greatest variance given those before, until that is small `enough`."""
-    left, rows = covariance.diagonal().copy(), np.empty((most, len(covariance)))
-    chosen: list[int] = []
-    for step in range(most):
-        place = int(left.argmax())
-        if chosen and not left[place] > enough:
-            break
-        chosen.append(place)
-        rows[step] = (covariance[place] - rows[:step, place] @ rows[:step]) / left[place] ** 0.5
-        left -= rows[step] ** 2
-        left[place] = 0.0
-    return chosen
-
-
-def _row_products(left: Array, right: Array) -> Array:
-    found: Array = np.einsum("nk,nk->n", left, right)
-    return found
-
-
-def _fit_patch(x: Array, fits: Array, radii: Array, tolerances: Array) -> Patch | None:
-    """The spline through the local fits at the vertices `x`; None if they cannot bear one."""
-    centre = x.mean(axis=1, keepdims=True)
-    axes = standard_axes((x - centre) @ (x - centre).T / len(radii))
-    # Distances are the fits' own, except that a thin cloud is stretched across.
-    lengths = np.linalg.norm(axes, axis=1)
-    scale = 1 / lengths.min()
-    stretches = np.maximum(1 / scale / lengths, _THINNEST)
-    local = stretches[:, None] * axes @ (x - centre)
-    terms = monomials(local / stretches[:, None], 3)
-    cubics, sizes, whitened = np.linalg.svd(terms, full_matrices=False)
-    anchors = int(np.count_nonzero(sizes > _FLAT * sizes[0]))
-    if len(radii) < anchors + _NEAR:
-        return None
-    cubics, stray = cubics[:, :anchors], cubics[:, anchors:] / sizes[0]
-    first = _pivots(whitened[:anchors].T @ whitened[:anchors], anchors, 0.0)
-    order = np.concatenate((first, np.delete(np.arange(len(radii)), first)))
-    local, terms, fits, radii = local[:, order], terms[:, order], fits[:, order], radii[order]
-    lagrange = cubics @ np.linalg.inv(terms[:, :anchors].T @ cubics)
-    shares, vertices = terms[:, anchors:].T @ lagrange, lifted(local)
-    squares = lifted_targets(local) @ vertices
-    near = squares.argsort(axis=1)[:, :_NEAR]
-    kernel = _kernel(squares)
-    kernel.flat[:: len(kernel) + 1] += 1e-12 * kernel.max()  # Or close vertices magnify rounding.
-    anchor_kernel = kernel[:anchors, :anchors].copy()
-    pulls = kernel[anchors:, :anchors] - shares @ (anchor_kernel / 2)
-    reduction = -np.concatenate((pulls, shares), axis=1).T
-    reduced = kernel[anchors:, anchors:] + np.concatenate((shares, pulls), axis=1) @ reduction
-    upper = upper_cholesky(reduced)
-    if upper is None:
-        return None
-    root, values = invert_triangle(upper), np.vstack([fits[:1], np.log(fits[1:])]).T
-    contrasts = np.concatenate((-shares.T @ root, root))
-    surprises = contrasts.T @ values
-    # Left out, a vertex has the squared power 1 / precision, and is missed by miss / precision.
-    precision, misses = _row_products(contrasts, contrasts) + 1e-100, contrasts @ surprises
-    misses[:, MEAN] /= np.sqrt(fits[VARIANCE])
-    roughness = ((misses / tolerances) ** 2).max(axis=1) / precision
-    limits = 1 / (roughness[near] @ _NEAR_SHARES + 1e-100)
-    # The error follows the power only near the gaps that were tried: a smooth surface's grows
-    # faster beyond them, and a rough one's falls more slowly within.
-    ratios = limits * np.sort(precision[near])[:, _NEAR // 2]
-    limits *= np.minimum(ratios**-0.5, np.minimum(3 * ratios, 1.0) ** 2)
-    limits = np.minimum(limits, np.clip(_WIDEST_GAP * radii / scale, 1e-10, 1.0) ** 7)
-    coefficients = np.concatenate((values[:anchors], surprises))
-    return Patch(
-        centre, axes, stretches[:, None], vertices, lagrange, stray, anchor_kernel, reduction, root,
-        coefficients, limits,
-    )  # fmt: skip
 
 
 class Split(NamedTuple):
@@ -187,10 +32,20 @@ class Split(NamedTuple):
     below: int
 
 
+def _keys(x: Array) -> Array:
+    """The bytes of each point, by which it can be looked up."""
+    return np.ascontiguousarray(x.T).view(f"V{x.itemsize * len(x)}")[:, 0]
+
+
 class Patches(NamedTuple):
-    """A tree of cuts, with a patch or nothing at each leaf."""
+    """A tree of cuts, with a patch or nothing at each leaf.
+
+    The data's points at which no patch is trusted are kept, as sorted `keys`, with their `fits`.
+    """
 
     nodes: list[Split | Patch | None]
+    keys: Array
+    fits: Array
 
     def at(self, targets: Array) -> Array:
         """The rows of `local_fits`; NaN where no patch can be trusted."""
@@ -206,6 +61,12 @@ class Patches(NamedTuple):
                 values, doubt = node.at(targets.take(chosen, axis=1))
                 found[:, chosen] = np.where(doubt <= _MOST_DOUBT, values, np.nan)
         np.exp(found[1:], out=found[1:])
+        if len(self.keys):
+            left = np.isnan(found[MEAN]).nonzero()[0]
+            keys = _keys(targets[:, left])
+            places = self.keys[:-1].searchsorted(keys)
+            kept = self.keys[places] == keys
+            found[:, left[kept]] = self.fits[:, places[kept]]
         return found
 
 
@@ -224,23 +85,24 @@ def _wanted(patch: Patch | None, x: Array, members: Array, cheap: float, most: i
         return pool[:0]
     order = np.argsort(-doubt)[: np.count_nonzero(~(doubt <= 1))]
     pool = pool[np.union1d(order[:most], order[scattered(len(order), 2 * most)])]
-    found: Array = pool[patch.most_telling(x[:, pool], most)]
+    found: Array = pool[patch.most_telling(x[:, pool], most, _MOST_DOUBT / 2)]
     return found
 
 
 def _support(tree: Any, probes: Array, most: int) -> Array:
     """The places of the vertices in a k-d tree that rank nearest to any of the probes."""
-    ranked = tree.query(probes.T, min(tree.n, most // 6 + _NEAR))[1].T.ravel()
+    ranked = tree.query(probes.T, min(tree.n, most // 6 + 24))[1].T.ravel()
     found: Array = ranked[np.sort(np.unique(ranked, return_index=True)[1])[:most]]
     return found
 
 
 def fit_patches(
     fitter: Callable[[Array], tuple[Array, Array]], x: Array, sigma: float, count: int, rows: int
-) -> Patches:
+) -> tuple[Patches, Array]:
     """Make vertices of the distinct points `x` until the splines can be trusted at most others.
 
     `fitter` gives the local fits and their radii, whose neighbourhoods hold `count` of the `rows`.
+    Also returns the fits at all the points.
     """
     from scipy.spatial import KDTree
 
@@ -251,7 +113,7 @@ def fit_patches(
     # The vertices from which the tolerance is eased; and the direct fits that a cell may leave,
     # which cost about as much as one more round.
     ample = max(200 * width * rows, 2e7) / count
-    cheap = width * max(2e5 / min(2**width * count, rows), 2)
+    cheap = width * max(2e5 / min(2**width * count, rows), 4)
     fits, radii = np.empty((4, total)), np.zeros(total)
     nodes: list[Split | Patch | None] = [None]
     waiting, vertices = [(0, np.arange(total))], np.arange(0)
@@ -280,9 +142,18 @@ def fit_patches(
             else:
                 probes = x[:, np.concatenate((own, others[scattered(len(others), 16)]))]
                 near = vertices[_support(tree, probes, _SUPPORT[width])]
-                patch = _fit_patch(x[:, near], fits[:, near], radii[near], easing * tolerances)
+                patch = fit_patch(
+                    x[:, near], fits[:, near], radii[near], tolerances * easing**_EASED
+                )
                 nodes[place] = patch
                 fresh.append(_wanted(patch, x, others, cheap, max(len(own), _OWN[width] // 3)))
                 if len(fresh[-1]):
                     waiting.append((place, members))
-    return Patches(nodes)
+    found = Patches(nodes, np.empty(0), np.empty(0)).at(x)
+    left = np.isnan(found[MEAN]).nonzero()[0]
+    new = left[radii[left] == 0]
+    if len(new):
+        fits[:, new] = fitter(x[:, new])[0]
+    left = left[_keys(x[:, left]).argsort()]
+    found[:, left] = fits[:, left]
+    return Patches(nodes, _keys(x[:, left]), fits[:, left]), found
