@@ -1,7 +1,7 @@
 """A mean function bound to rows: its values and Jacobian, block by block."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,14 @@ class Curve:
             places[block.value(Variable(group.text, "group")).codes if group else 0]
             for places, group in zip(self._places, groups, strict=True)
         ]
+
+    def places(self, block: Block) -> list[Array]:
+        """As `columns`, with a place for each row even where all the rows share it."""
+        return [np.broadcast_to(one, block.n) for one in self.columns(block)]
+
+    def of(self, expression: Node) -> "Curve":
+        """Another expression in the same coefficients."""
+        return replace(self, function=self.function.of(expression))
 
     def arguments(self, coef: Array, block: Block) -> list[Any]:
         """What the function's programs take: the parameters, then the inputs."""

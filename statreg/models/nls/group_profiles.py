@@ -49,13 +49,12 @@ class Groups:
         grouped = [name in curve.levels for name in curve.function.parameters]
         self.own, self.shared = np.flatnonzero(grouped), np.flatnonzero(np.logical_not(grouped))
         self.frame = frame = hold.problem.rows.in_memory()
-        columns = np.array([np.broadcast_to(one, frame.n) for one in curve.columns(frame.block())])
+        columns = np.array(curve.places(frame.block()))
         self.codes = np.unique(columns[self.own[0]], return_inverse=True)[1]
         self.members = members_by_code(self.codes)
         self.places = columns[:, [members[0] for members in self.members]]
         self.common = self.places[self.shared, 0]
-        fixed = np.repeat(curve.extended(whole.coef)[len(whole.coef) :, None], 2, axis=1)
-        self.bounds = np.vstack([hold.problem.limits(len(whole.coef)), fixed])
+        self.bounds = hold.problem.extended_limits()
         self.leaps = bool(set(hold.facets.movers) & set(self.own.tolist()))
         self.pooled = Curve(curve.function.pooled, {})
         self.anchors = [self._anchor(hold.best)]
@@ -88,11 +87,10 @@ class Groups:
     def _anchor_at(self, shared: Array) -> bool:
         """Refit every group at these shared values. False if that cannot be done."""
         (nearest, distance), problem = self._nearest(shared), self.hold.problem
-        near, limits = self.anchors[nearest], problem.limits(len(self.whole.coef))
+        near = self.anchors[nearest]
         start = near.run.coef.copy()
         start[self.common] = shared
-        limits[self.common] = shared[:, None]
-        held = problem.varied(bounds=limits)
+        held = problem.holding(self.common, start)
         if self.curve.function.has_breaks:
             run = nearby(cells := Cells(held, self.hold.facets), start)
             run = run and onward(cells, run)

@@ -20,7 +20,7 @@ class _Cells:
 
     def __init__(self, curve: Curve, rows: Rows, bounds: Array, turns: float) -> None:
         block = rows.sample(max(_ROWS_EACH * max(curve.sizes), 20_000)).block()
-        columns = np.array([np.broadcast_to(one, block.n) for one in curve.columns(block)])
+        columns = np.array(curve.places(block))
         cell = pattern_codes(columns, block.n)
         places, used = side_by_side(cell, _ROWS_EACH)
         self.panel, self.columns = Panel.of(curve, block, places, used), columns[:, places[:, 0]]

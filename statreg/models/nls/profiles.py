@@ -50,9 +50,7 @@ class Hold:
 
     def run(self, place: int, start: Array, effort: float | None) -> Run | None:
         """The fit from a start. With any `effort`, even 0, breaks may leap to other cells."""
-        limits = self.problem.limits(len(start))
-        limits[place] = start[place]
-        held = self.problem.varied(bounds=limits)
+        held = self.problem.holding(place, start)
         if held.curve.function.has_breaks:
             cells = Cells(held, self.facets)
             run = nearby(cells, cells.in_order(start, self.best.coef))

@@ -99,6 +99,20 @@ class Problem:
             limits[: len(self.bounds)] = self.bounds
         return limits
 
+    def extended_limits(self) -> Array:
+        """The bounds of the curve's coefficients, followed by those of its fixed values."""
+        count = len(self.curve.names)
+        fixed = np.repeat(self.curve.extended(np.zeros(count))[count:, None], 2, axis=1)
+        return np.vstack(
+            [self.limits(count if self.bounds is None else len(self.bounds))[:count], fixed]
+        )
+
+    def holding(self, places: Any, coef: Array) -> "Problem":
+        """The problem with some coefficients held at the values that they have."""
+        limits = self.limits(len(coef))
+        limits[places] = coef[places, None]
+        return self.varied(bounds=limits)
+
     def varied(self, **changes: Any) -> "Problem":
         """The problem on the same rows with something changed."""
         changed = replace(self, **changes)

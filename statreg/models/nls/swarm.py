@@ -10,6 +10,7 @@ from statreg.formula.anatomy import Anatomy, anatomy_of
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block
 from statreg.numerics.arrays import Array, norms
+from statreg.numerics.stacks import coefficients
 
 _BATCH_NUMBERS = 60_000
 _STEADY = 8
@@ -248,7 +249,7 @@ def _gram_schmidt(system: Array) -> Array:
     """Regress the last layer on the others, leaving an orthonormal basis and the residuals."""
     width, count = len(system) - 1, system.shape[1]
     sizes = np.einsum("kcn,kcn->kc", system[:-1], system[:-1])
-    upper = np.zeros((width, width + 1, count))
+    upper = np.zeros((width + 1, width + 1, count))
     for place in range(width):
         column = system[place]
         left = np.einsum("cn,cn->c", column, column) if place else sizes[0]
@@ -257,7 +258,4 @@ def _gram_schmidt(system: Array) -> Array:
         shares = np.einsum("kcn,cn->kc", system[place + 1 :], column)
         system[place + 1 :] -= shares[:, :, None] * column
         upper[place, place + 1 :] = shares * inverse
-    solved = upper[:, -1].copy()
-    for place in range(width - 1, 0, -1):
-        solved[:place] -= upper[:place, place] * solved[place]
-    return solved
+    return coefficients(upper)

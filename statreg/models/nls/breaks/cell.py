@@ -94,7 +94,7 @@ class Cells:
         """The vector itself; or a copy that puts back breaks which lie otherwise in `like`."""
         count, (low, high) = len(self.owners), self.problem.limits(len(coef)).T
         for spacing in self.facets.spacings * 2:
-            curve = replace(self.curve, function=self.curve.function.of(spacing.gap))
+            curve = self.curve.of(spacing.gap)
             gaps, wanted = (curve.value(one[:count], self._sample) for one in (coef, like))
             if (crossed := gaps * wanted < 0).any():
                 slopes = curve.value_and_scattered(coef[:count], self._sample)[1]
@@ -119,12 +119,12 @@ class Cells:
         frame, count = problem.rows.in_memory(), len(self.owners)
         lengths, ties = run.local.lengths()[:count], []
         for facet in self._joint:
-            curve = replace(self.curve, function=self.curve.function.of(facet.gap))
+            curve = self.curve.of(facet.gap)
             gaps = curve.value(run.coef[:count], frame.block())
             order, typical = np.argsort(np.abs(gaps)), np.nanmedian(np.abs(gaps))
             # In each group only the nearest row can be the one that stops the descent.
-            columns = self.curve.columns(frame.block())
-            users = (np.broadcast_to(columns[place], frame.n)[order] for place in facet.slopes)
+            columns = self.curve.places(frame.block())
+            users = (columns[place][order] for place in facet.slopes)
             order = order[np.unique(pattern_codes(users, frame.n), return_index=True)[1]]
             order = order[np.abs(gaps[order]) <= 1e-2 * typical]
             # The row is kept on its own side, in case the curve jumps there.

@@ -118,9 +118,7 @@ class Extent:
                     yield side * float(values[one]), layout.coefficients(np.outer(point, moving))
 
     def _under_ceiling(self, start: Array, place: int) -> Run | None:
-        limits = self.cells.problem.limits(len(start))
-        limits[place] = start[place]
-        held = Cells(self.cells.problem.varied(bounds=limits), self.cells.facets)
+        held = Cells(self.cells.problem.holding(place, start), self.cells.facets)
         run = held.within(start)
         if run and run.value > self.ceiling:
             run = onward(held, run)

@@ -70,8 +70,7 @@ class Layout:
         self.crossed = [place for place, one in enumerate(groups) if one not in (group, None)]
         self.tied = movers[0] not in self.private
         self._values = curve.extended(coef[: len(curve.names)])
-        fixed = np.repeat(self._values[len(curve.names) :, None], 2, axis=1)
-        limits = np.vstack([problem.limits(len(coef))[: len(curve.names)], fixed])
+        limits = problem.extended_limits()
         self._room = limits - self._values[:, None]
         self._free = limits[:, 0] < limits[:, 1]
         free = set(curve.owners[self._free[: len(curve.names)]].tolist())
@@ -114,8 +113,7 @@ class Layout:
             coef, delta = np.split(self.coef[:-1], [len(curve.names)])
             weights = variance.weights(delta, curve.value(coef, block), block)
         roots = np.ones(block.n) if weights is None else np.sqrt(weights)
-        places = [np.broadcast_to(one, block.n) for one in curve.columns(block)]
-        return _Rows(block.y, roots, curve.inputs(block), places)
+        return _Rows(block.y, roots, curve.inputs(block), curve.places(block))
 
     def _gathered(self) -> tuple[_Rows, Array | None]:
         """The rows by group; and a few rows of [Jacobian, residual] that stand for any others."""

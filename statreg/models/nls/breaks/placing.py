@@ -95,9 +95,8 @@ class Placing(Cells):
 
     def _centred(self, coef: Array, loose: list[int]) -> tuple[Array, list[int]]:
         """Centre the jumps that several parameters move, and drop those not to be told apart."""
-        limits = np.repeat(coef[:, None], 2, axis=1)
-        limits[loose] = self.problem.limits(len(coef))[loose]
-        for layout in layouts(self.problem.varied(bounds=limits), self.facets, coef):
+        others = np.setdiff1d(np.arange(len(coef)), loose)
+        for layout in layouts(self.problem.holding(others, coef), self.facets, coef):
             basis = directions(layout).basis
             if len(basis) < len(layout.movers):
                 loose = [place for place in loose if self.owners[place] not in layout.movers]

@@ -54,10 +54,14 @@ def onward(cells: Cells, run: Run, effort: float = 0.0) -> Run:
         if problem.ordered:
             allowed = [one for one in allowed if cells.in_order(one.coef, run.coef) is one.coef]
         better = min(allowed, key=lambda one: one.value, default=run)
-        if not better.value < run.value - GAIN * abs(run.value):
+        if not _gains(better, run):
             break
         run = onward(cells, better) if effort else better
     return run
+
+
+def _gains(one: Run, other: Run) -> bool:
+    return one.value < other.value - GAIN * abs(other.value)
 
 
 def explore(problem: Problem, run: Run, given: Mapping[str, float]) -> Run:
@@ -76,7 +80,7 @@ def explore(problem: Problem, run: Run, given: Mapping[str, float]) -> Run:
         # A gain that is well within the noise is only the sample's own.
         gained = rough and found and rough.value - found.value > abs(rough.value) / part.rows.n / 2
         found = settle(problem, found.coef) if found and gained else None
-        best = found if found and found.value < run.value - GAIN * abs(run.value) else run
+        best = found if found and _gains(found, run) else run
     best = (
         onward(cells, best, 1.0) if n <= MOST_ROWS or max(problem.curve.sizes) > _SAMPLE else best
     )
