@@ -8,8 +8,8 @@ from statreg.errors import DataError, FitError, listing
 from statreg.frame.curve import Curve
 from statreg.models.glm.newton import settle, working_start
 from statreg.models.glm.problem import Batch, Problem
+from statreg.models.nls.plane import tangled
 from statreg.models.nls.search import starts
-from statreg.models.nls.solver import tangled
 from statreg.numerics.arrays import Array
 from statreg.numerics.descent import Descent
 from statreg.numerics.least_squares import solve

@@ -30,13 +30,13 @@ from statreg.models.nls.intervals import profile_intervals
 from statreg.models.nls.notes import cautions, option_sections
 from statreg.models.nls.optimum import Optimum, find_optimum
 from statreg.models.nls.options import Setup, still_in_use
+from statreg.models.nls.plane import tangent_plane
 from statreg.models.nls.profiles import profile_of
 from statreg.models.nls.solver import (
     Problem,
     factorise,
     is_wide,
     mean_and_jacobian,
-    tangent_plane,
     weighted_squares,
 )
 from statreg.numerics.arrays import Array, norms

@@ -12,8 +12,9 @@ from statreg.frame.rows import Block
 from statreg.models.nls import diagnose
 from statreg.models.nls.breaks.settle import explore, settle
 from statreg.models.nls.groups import descend_each
+from statreg.models.nls.plane import tangent_plane, tangled
 from statreg.models.nls.search import MANY, as_good, candidates, on_all_rows
-from statreg.models.nls.solver import Problem, Run, is_regular, is_wide, tangent_plane, tangled
+from statreg.models.nls.solver import Problem, Run, is_regular, is_wide
 from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array
 from statreg.numerics.least_squares import Solution

@@ -11,11 +11,10 @@ import numpy as np
 from statreg.frame.curve import Curve
 from statreg.frame.rows import Block, Rows
 from statreg.models.nls.variance import Variance
-from statreg.numerics.arrays import Array, norms, upper_factor
+from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.descent import Curving, Local, descend
-from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.scattered import Scattered, SparseLocal, solve_gram
+from statreg.numerics.scattered import Scattered, SparseLocal
 from statreg.numerics.triangle import Piece, Triangle, add_each, triangle
 
 MOST_ROWS = 2**17  # Of more rows than this, only those nearest to the breaks can change sides.
@@ -300,24 +299,3 @@ def factorise(rows: Rows, piece: Callable[[Block], Piece], wide: bool) -> tuple[
 
     gram, total = rows.reduce(products, add_each)
     return gram, total
-
-
-def tangent_plane(state: Any, loose: tuple[int, ...] = ()) -> Solution:
-    """Least squares on the Jacobian that `factorise` summed up, with `loose` columns left out."""
-    if not isinstance(state, Triangle):
-        return solve_gram(state, loose)
-    if not loose:
-        return solve(state)
-    r = state.r.copy()
-    r[:, list(loose)] = 0.0
-    return solve(r)
-
-
-def tangled(solution: Solution, most: float, loose: tuple[int, ...] = ()) -> list[int]:
-    """The coefficients that are aliased, or whose standard errors are inflated `most` times."""
-    if solution.rank < len(solution.coef):
-        involved = np.flatnonzero(solution.null_space.any(axis=1)).tolist()
-        return [place for place in involved if place not in loose]
-    inflation = norms(solution.root, axis=1) * norms(solution.r, axis=0)
-    found: list[int] = (inflation > most).nonzero()[0].tolist()
-    return found

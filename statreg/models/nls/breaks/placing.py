@@ -8,8 +8,9 @@ from statreg.frame.rows import Block
 from statreg.models.nls.breaks.cell import Cells
 from statreg.models.nls.breaks.layout import Layout, layouts
 from statreg.models.nls.breaks.lines import Lines, as_shift, crossings, directions, in_turn, reach
+from statreg.models.nls.plane import tangent_plane
 from statreg.models.nls.search import identifiable
-from statreg.models.nls.solver import Run, is_regular, tangent_plane
+from statreg.models.nls.solver import Run, is_regular
 from statreg.numerics.arrays import Array
 
 _SAMPLE = 20_000
