@@ -76,6 +76,7 @@ def test_small_data_are_exact_however_they_lie(kind, predictors, span):
         ("skewed", 20_000, 1, 0.1, 2, 0.001),
         ("clustered", 20_000, 1, 0.75, 2, 0.1),
         ("tied", 20_000, 1, 0.5, 1, 0.1),
+        ("tied", 300_000, 1, 0.5, 1, 0.3),
         ("half zero", 20_000, 1, 0.3, 2, 0.1),
         ("outlier", 20_000, 1, 0.75, 2, 0.1),
         ("normal", 15_000, 2, 0.75, 2, 0.5),
@@ -134,6 +135,15 @@ def test_points_off_a_discrete_predictor_are_fitted_directly():
     data, targets = frame_of(x), x[:, :12] * [[1], [0.98], [0.7]] - [[0], [0.01], [0.1]]
     found = sr.loess("y ~ .", data, degree=1).predict(frame_of(targets))
     close(found, loess_rows(x, targets, 0.75, 1) @ data.y)
+
+
+def test_a_large_surface_pickles_and_shrugs_off_absurd_new_values():
+    data = frame_of(awkward_x("skewed", 60_000, 2))
+    fit = pickle.loads(pickle.dumps(sr.loess("y ~ .", data)))
+    outer = data.nlargest(20, "x0")
+    new = pd.concat([outer, pd.DataFrame({"x0": [1e300, np.nan, 1], "x1": [1, 1, -1e20]})])
+    with pytest.warns(sr.StatregWarning, match="outside the range"):
+        close(fit.predict(new), [*fit.fitted()[outer.index], *[np.nan] * 3], 1e-7)
 
 
 def test_a_quadratic_surface_is_reproduced_on_large_data():

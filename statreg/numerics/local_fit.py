@@ -19,6 +19,7 @@ from statreg.numerics.neighbours import (
 # The rows of the result of `local_fits`. With l the weights that give the fit from the responses:
 # the fit; l at the target over the weight there; the sum of l^2 over the weights; that of l^2.
 MEAN, INFLUENCE, VARIANCE, SQUARES = range(4)
+PILOTS = 48  # Rows enough for `rough_sigma`.
 
 _IN_CACHE = 42_000
 _SLAB = 2048

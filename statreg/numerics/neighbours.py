@@ -178,3 +178,16 @@ def space_radii(x: Array, count: int, targets: Array) -> Array:
     for half in halves(targets):
         found[half] = space_radii(x, count, targets[:, half])
     return found
+
+
+def neighbour_count(span: float, n: int) -> int:
+    """The rows in each neighbourhood. The allowance keeps 0.29 * 100 from rounding down."""
+    return min(n, math.floor(n * min(span, 1.0) + 1e-5))
+
+
+def span_radii(x: Array, span: float, targets: Array) -> Array:
+    """The radii of the neighbourhoods of a span. With one predictor `x` must be sorted."""
+    count = neighbour_count(span, x.shape[1])
+    found = line_radii(x[0], count, targets[0]) if len(x) == 1 else space_radii(x, count, targets)
+    # A neighbourhood made of ties has no width: its fit is their mean.
+    return np.maximum(found * math.sqrt(max(span, 1.0)), 1e-60)

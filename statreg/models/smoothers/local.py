@@ -25,7 +25,8 @@ from statreg.models.smoothers.base import (
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
 from statreg.numerics.local_fit import INFLUENCE, MEAN, SQUARES, VARIANCE
-from statreg.numerics.local_surface import Surface, fit_surface, neighbour_count, smoother_matrix
+from statreg.numerics.local_surface import Surface, fit_surface, smoother_matrix
+from statreg.numerics.neighbours import neighbour_count
 from statreg.report.document import Line
 
 _REWEIGHTINGS = 3
