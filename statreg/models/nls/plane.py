@@ -11,7 +11,7 @@ from statreg.numerics.triangle import Triangle
 
 
 def tangent_plane(state: Any, loose: tuple[int, ...] = ()) -> Solution:
-    """Least squares on the Jacobian that `solver.factorise` summed up, with `loose` columns left out."""
+    """Least squares on the Jacobian that `solver.factorise` summed up, less `loose` columns."""
     if not isinstance(state, Triangle):
         return solve_gram(state, loose)
     if not loose:
