@@ -29,7 +29,7 @@ finally:
     if _collecting:
         _gc.enable()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if _typing.TYPE_CHECKING:
     from statreg.files import *
