@@ -15,6 +15,7 @@ Fitter = Callable[[Array], Array]
 # the fit, and relative for the other quantities.
 _PANEL_TOLERANCE = 0.04
 _VARIANCE_TOLERANCE = 0.01
+_FEW = 400  # Direct fits that cost about as much as one more round of division.
 _QUARTERS = np.linspace(0, 1, 5)
 _MISSES = np.array([[3, -8, 6, 0, -1], [-1, 0, 6, -8, 3]]) / 8
 
@@ -66,7 +67,8 @@ def fit_panels(fitter: Fitter, x: Array, edges: Array, pilots: Points) -> Panels
         allowed[MEAN] = _PANEL_TOLERANCE * sigma * np.sqrt(values[VARIANCE].min(axis=0))
         failed = ~(miss <= allowed).all(axis=0)
         # A panel with few rows, or with no room to divide, is left to direct fits.
-        crowded = x.searchsorted(highs) - x.searchsorted(lows, "right") > 12
+        counts = x.searchsorted(highs) - x.searchsorted(lows, "right")
+        crowded = (counts > 12) & (counts @ failed > _FEW)
         roomy = (nodes[1:] > nodes[:-1]).all(axis=0)
         again = failed & crowded & roomy & (rounds_left > 0)
         values[:, :, failed] = np.nan
