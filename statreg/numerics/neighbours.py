@@ -130,6 +130,9 @@ def _bracketed(left: Array, right: Array, count: int) -> Array:
         short = count - _sift(shifted, coarse, False)[0]
         width = (0.5 * np.abs(short) + 7 * np.sqrt(np.abs(short)) + 20) * per_point + 4 * rounding
         inner = guess + short * per_point - width / 2
+        # A heap of ties would fill the shell, which is then put where it holds nothing.
+        heaped = ordered[:, middle + np.array([-2, 0])] == ordered[:, middle + np.array([0, 2])]
+        inner = np.where(heaped.any(axis=1), -2 * width, inner)
         shifted[:, -1] = some[:, -1] - inner
         inside, places = _sift(shifted / width[:, None], coarse, True)
         shells = np.split(places, places.searchsorted(np.arange(1, len(some)) * total))
