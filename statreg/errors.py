@@ -111,6 +111,11 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def shown(levels: Iterable[str]) -> str:
+    """The first few labels, quoted."""
+    return listing(map(repr, levels), 4)
+
+
 def check_choice(name: str, value: object, options: Sequence[object]) -> None:
     """Raise unless `value` is one of `options`."""
     if not (value is None or np.isscalar(value)) or value not in options:

@@ -10,12 +10,12 @@ import pandas as pd
 from statreg.analysis.confusion import ConfusionMatrix, tally
 from statreg.analysis.overlap import Overlap
 from statreg.analysis.roc import RocCurve, trace_roc
-from statreg.errors import DataError, StatregError, check_share, public, suggestion
+from statreg.errors import DataError, StatregError, check_share, public, shown, suggestion
 from statreg.fit.options import check_new_weights
 from statreg.fit.wald import Wald
 from statreg.formula.parser import parse
 from statreg.formula.tree import names_in
-from statreg.formula.values import label, shown
+from statreg.formula.values import label
 from statreg.frame.design import INTERCEPT, Design
 from statreg.frame.rows import Block, Rows
 from statreg.frame.table import as_table

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, StatregError, check_memory, listing, suggestion
+from statreg.errors import DataError, StatregError, check_memory, listing, shown, suggestion
 from statreg.fit.base import Fit
 from statreg.fit.regression import Regression
 from statreg.formula.parser import parse
 from statreg.formula.tree import BINARY, Name, Node, is_call, names_in
-from statreg.formula.values import Factor, Logical, as_factor, label, shown, take
+from statreg.formula.values import Factor, Logical, as_factor, label, take
 from statreg.frame.codes import pattern_codes
 from statreg.frame.columns import columns_in, sort_key
 from statreg.frame.design import Variable

@@ -22,8 +22,8 @@ from statreg.formula.tree import names_in
 from statreg.frame.codes import pattern_codes
 from statreg.frame.columns import columns_in, sort_key
 from statreg.frame.labels import headings, in_pandas
-from statreg.frame.recipe import model_rows
-from statreg.frame.rows import Block, Rows, design_of
+from statreg.frame.recipe import design_of, model_rows
+from statreg.frame.rows import Block, Rows
 from statreg.frame.table import Table as DataTable
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import chi_squared_p, f_p, two_sided_p

@@ -15,8 +15,8 @@ from statreg.formula.tree import Node, quote_name
 from statreg.formula.values import missing
 from statreg.frame.columns import columns_in
 from statreg.frame.design import Design, Variable
-from statreg.frame.recipe import model_rows
-from statreg.frame.rows import Frame, Rows, design_of
+from statreg.frame.recipe import design_of, model_rows
+from statreg.frame.rows import Frame, Rows
 
 
 def submodels(fit: Any, rows: Rows, own: Places | None, afresh: bool = False) -> Submodels:

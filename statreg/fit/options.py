@@ -10,7 +10,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_choice, listing, suggestion
 from statreg.formula.terms import Terms
-from statreg.frame.design import factor_text
+from statreg.frame.layout import factor_text
 
 
 def contrasts_among(contrasts: Any, terms: Terms) -> Any:

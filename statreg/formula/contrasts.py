@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import FormulaError, suggestion
-from statreg.formula.values import label, shown
+from statreg.errors import FormulaError, shown, suggestion
+from statreg.formula.values import label
 from statreg.numerics.arrays import Array
 
 KINDS = ("treatment", "sum", "helmert", "poly", "SAS")

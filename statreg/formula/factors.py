@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, FormulaError, suggestion, warn
+from statreg.errors import DataError, FormulaError, shown, suggestion, warn
 from statreg.formula.bases import numeric_column, whole_number
 from statreg.formula.contrasts import Contrast, read_contrast
 from statreg.formula.elementwise import ELEMENTWISE
@@ -28,7 +28,6 @@ from statreg.formula.values import (
     is_column,
     label,
     labelled_factor,
-    shown,
 )
 
 

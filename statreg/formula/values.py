@@ -5,8 +5,6 @@ bool (a constant), or a tuple of constants, as `c()` makes.
 """
 
 import datetime
-import functools
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, listing
+from statreg.errors import DataError, shown
+from statreg.formula.misread import advice_on
 from statreg.formula.tree import number_text
 from statreg.numerics.arrays import Array
 
@@ -24,11 +23,6 @@ Value = Any
 _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _COLLATION = {ord(mark): place for place, mark in enumerate(_PUNCTUATION)}
 FEW_VALUES = 1024  # Unless told so, pandas sizes a hash table for as many values as rows.
-_NUMBER = re.compile(
-    r"\s*[-+\u2212]?([A-Z]{0,2}[$€£¥₹]\s?)?(\d([\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)([eE][-+]?\d+)?"
-    r"\s*([%$€£]\s*)?"
-)
-_PLACEHOLDER = re.compile(r"[-?.*_\u2013\u2014\u2026]*|n[./]?[ad]\.?|nan|null|missing|#.*[!?a]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,10 +147,6 @@ def as_numbers(value: Value) -> Any:
     raise DataError(f"it needs numbers, but got {value!r:.60}")
 
 
-def shown(levels: Iterable[str]) -> str:
-    return listing(map(repr, levels), 4)
-
-
 def is_column(value: Value) -> bool:
     return isinstance(value, np.ndarray | Factor | Logical | Labelled | Basis)
 
@@ -187,22 +177,4 @@ def days(moments: Any) -> Any:
 
 def numbers_as_text(factor: Factor) -> str | None:
     """If undeclared text looks like a numeric column that was read badly, what to tell the user."""
-    return _numbers_as_text(factor.levels) if factor.text else None
-
-
-@functools.lru_cache(maxsize=16)
-def _numbers_as_text(levels: tuple[str, ...]) -> str | None:
-    numbers = [level for level in levels if _NUMBER.fullmatch(level)]
-    if not numbers:
-        return None
-    others = [level for level in levels if not _NUMBER.fullmatch(level)]
-    words = [level for level in others if not _PLACEHOLDER.fullmatch(level.strip().lower())]
-    # A few whole numbers and a word may be a scale, as in 1, 2, 3, "more"; decimals are measures.
-    enough = 3 if sum(bool(re.search(r"[.,]\d", one)) for one in numbers) > 2 else 6
-    if words and len(numbers) < max(enough, 3 * len(words)):
-        return None
-    return (
-        f"it holds numbers as text ({shown(numbers)}{'; also ' + shown(others) if others else ''})."
-        " If they are numbers, convert the column, with pd.to_numeric or by reading the file with"
-        " the right decimal= and na_values=. If they are categories, wrap the column in factor()"
-    )
+    return advice_on(factor.levels) if factor.text else None

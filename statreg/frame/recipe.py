@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from statreg.errors import DataError, FormulaError, listing, suggestion, warn
+from statreg.errors import DataError, FormulaError, listing, shown, suggestion, warn
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import ROWS_USED, Learner, Memory
 from statreg.formula.parser import parse
@@ -25,16 +25,16 @@ from statreg.formula.values import (
     is_column,
     missing,
     numbers_as_text,
-    shown,
     take,
 )
 from statreg.frame.design import Design, Role, Variable
+from statreg.frame.layout import lay_out
 from statreg.frame.partitioned import PartitionedRows, learn_partitions
 from statreg.frame.request import Request, expression_for
-from statreg.frame.rows import Frame, Rows, design_of
+from statreg.frame.rows import Frame, Rows
 from statreg.frame.screening import REASONS, check_size, checked_weights, chosen_rows, complete_rows
 from statreg.frame.table import PartitionedTable, Table, as_table
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, scattered
 
 WEIGHTS = Variable("weights=", "number")
 _ONLY_CHECKED = ("present", "column")
@@ -80,6 +80,17 @@ def model_rows(
     if response == "number" and terms.response:
         check_size(terms.response.text, rows.y if isinstance(rows, Frame) else rows.y_sizes)
     return rows.with_design(design_of(terms, rows, options.get("contrasts"), centred))
+
+
+def design_of(terms: Terms, rows: Rows, contrasts: Any = None, centred: bool = True) -> Design:
+    """The design of terms whose variables the rows hold."""
+    frame = rows if isinstance(rows, Frame) else rows.sample(256)
+    design = lay_out(terms, frame.values, contrasts)
+    if not (centred and terms.intercept and terms.terms):
+        return design
+    probe = scattered(frame.n, 256) if frame.n > 1000 else slice(None)
+    count = frame.n if isinstance(probe, slice) else len(probe)
+    return design.centred_on(design.fill(frame.values, probe, count))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import check_memory
-from statreg.formula.terms import Terms
 from statreg.formula.values import Value, take
-from statreg.frame.design import Design, Variable, lay_out
+from statreg.frame.design import Design, Variable
 from statreg.frame.labels import flagged_frame, headings, unused_name
 from statreg.frame.table import Table
 from statreg.numerics.arrays import Array, five_numbers, scattered
@@ -266,14 +265,3 @@ class Frame(Rows):
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         return getattr(self.values[variable], "levels", None)
-
-
-def design_of(terms: Terms, rows: Rows, contrasts: Any = None, centred: bool = True) -> Design:
-    """The design of terms whose variables the rows hold."""
-    frame = rows if isinstance(rows, Frame) else rows.sample(256)
-    design = lay_out(terms, frame.values, contrasts)
-    if not (centred and terms.intercept and terms.terms):
-        return design
-    probe = scattered(frame.n, 256) if frame.n > 1000 else slice(None)
-    count = frame.n if isinstance(probe, slice) else len(probe)
-    return design.centred_on(design.fill(frame.values, probe, count))

@@ -12,9 +12,9 @@ import pandas as pd
 from statreg.errors import DataError, FormulaError, StatregError, check_choice, listing, public
 from statreg.fit.sections import notes_section, table_frame
 from statreg.frame.design import Variable
-from statreg.frame.recipe import model_rows
+from statreg.frame.recipe import design_of, model_rows
 from statreg.frame.request import Request, open_request
-from statreg.frame.rows import Block, Rows, design_of
+from statreg.frame.rows import Block, Rows
 from statreg.models.base import Model, check_plain
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.triangle import Piece, triangle

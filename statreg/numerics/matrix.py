@@ -109,6 +109,14 @@ class RowNorms:
         return self._products
 
 
+def compressed_rows(values: Array, places: Array, width: int) -> Any:
+    """A scipy array whose row i has `values[k, i]` in the column `places[k, i]`."""
+    from scipy import sparse
+
+    starts = np.arange(0, values.size + 1, len(values))
+    return sparse.csr_array((values.T.ravel(), places.T.ravel(), starts), (values.shape[1], width))
+
+
 _RUN = 1024  # So many rows leave room in the cache for their product.
 _NO_CODES = np.empty(0, dtype=np.intp)
 
@@ -170,8 +178,6 @@ class Matrix:
 
     def sparse(self) -> Any:
         """Every column, as a scipy array in compressed rows."""
-        from scipy import sparse
-
         width = self.dense_width + (0 if self.indicators is None else self.indicators.width)
         columns, entries = np.arange(width), []
         if self.indicators is not None:
@@ -179,10 +185,8 @@ class Matrix:
             columns = np.delete(columns, self.indicators.columns)
             entries.append((self.indicators.start + self.codes * own, 1.0 * own))
         entries += [(columns[places], values) for places, values in self._by_column()]
-        places = np.column_stack([np.broadcast_to(at, len(one)) for at, one in entries])
-        values = np.column_stack([one for _, one in entries])
-        starts = np.arange(0, values.size + 1, len(entries))
-        return sparse.csr_array((values.ravel(), places.ravel(), starts), (len(values), width))
+        places = np.array([np.broadcast_to(at, len(one)) for at, one in entries])
+        return compressed_rows(np.array([one for _, one in entries]), places, width)
 
     def times(self, right: Array) -> Array:
         """X times a vector or a matrix."""

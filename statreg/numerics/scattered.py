@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.descent import Local
 from statreg.numerics.least_squares import Solution, solve
-from statreg.numerics.matrix import Matrix, RowNorms
+from statreg.numerics.matrix import Matrix, RowNorms, compressed_rows
 
 _FEW_IN_A_ROW = 40
 _LEAST_PIVOT = 4e-12  # Of unit columns: below it, rounding cannot tell one from the others.
@@ -45,14 +45,10 @@ class Scattered(Matrix):
 
     def sparse(self, y: Array | None = None) -> Any:
         """As a scipy array, with y as one more column if it is given."""
-        from scipy import sparse
-
         values, places = self.values, self.places
         if y is not None:
             values, places = np.vstack([values, y]), np.vstack([places, [self.width] * len(y)])
-        starts = np.arange(0, values.size + 1, len(values))
-        shape = values.shape[1], self.width + (y is not None)
-        return sparse.csr_array((values.T.ravel(), places.T.ravel(), starts), shape)
+        return compressed_rows(values, places, self.width + (y is not None))
 
     def times(self, right: Array) -> Array:
         return np.asarray(self.sparse() @ right)

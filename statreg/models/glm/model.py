@@ -17,9 +17,8 @@ from statreg.formula.terms import Terms, read_terms, sides
 from statreg.formula.tree import Node
 from statreg.frame.curve import Curve, curve_variables
 from statreg.frame.design import Role
-from statreg.frame.recipe import model_rows
+from statreg.frame.recipe import design_of, model_rows
 from statreg.frame.request import Request, open_request, with_offset
-from statreg.frame.rows import design_of
 from statreg.models.base import check_plain
 from statreg.models.glm.estimate import Specification, estimate
 from statreg.models.glm.fit import GeneralisedFit

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from statreg.errors import DataError, FormulaError, listing, warn
+from statreg.errors import DataError, FormulaError, listing, shown, warn
 from statreg.families.base import Family
 from statreg.families.catalogue import FAMILIES
 from statreg.families.counts import QuasiBinomial
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import Memory
 from statreg.formula.tree import Node, is_call
-from statreg.formula.values import Logical, shown
+from statreg.formula.values import Logical
 from statreg.frame.design import Variable
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows

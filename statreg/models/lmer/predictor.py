@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from statreg.errors import DataError, StatregError, listing, suggestion
+from statreg.errors import DataError, StatregError, listing, shown, suggestion
 from statreg.formula.evaluate import Scope
 from statreg.formula.terms import read_terms
 from statreg.formula.tree import is_call, names_in, walk
-from statreg.formula.values import Factor, as_factor, shown, take
+from statreg.formula.values import Factor, as_factor, take
 from statreg.frame.design import Variable
 from statreg.frame.recipe import Recipe
 from statreg.frame.rows import Frame

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statreg.errors import DataError, FormulaError, listing
+from statreg.errors import DataError, FormulaError, listing, shown
 from statreg.formula.terms import Terms, read_terms
 from statreg.formula.tree import Call, Node, is_call, names_in
-from statreg.formula.values import shown
 from statreg.frame.design import Design, Role, Variable
-from statreg.frame.rows import Block, Frame, design_of
+from statreg.frame.recipe import design_of
+from statreg.frame.rows import Block, Frame
 from statreg.numerics.arrays import Array
 
 MOST_PARAMETERS = 500

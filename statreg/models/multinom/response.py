@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError
+from statreg.errors import DataError, shown
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import Memory
 from statreg.formula.tree import Name, Node, names_in
-from statreg.formula.values import Factor, label, shown
+from statreg.formula.values import Factor, label
 from statreg.frame.design import Variable
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request

@@ -1,4 +1,4 @@
-"""What the smoothers share: their predictors, and the verbs that follow from a smoother matrix."""
+"""The verbs that follow from a smoother matrix."""
 
 import abc
 import functools
@@ -11,156 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, FormulaError, listing, public
+from statreg.errors import public
 from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
 from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import measures_section, notes_section, residual_section
-from statreg.formula.values import Basis, Factor
-from statreg.frame.design import Variable
-from statreg.frame.recipe import model_rows
-from statreg.frame.request import Request
-from statreg.frame.rows import Block, Frame, Rows
-from statreg.models.base import Model, check_plain
+from statreg.frame.rows import Block
+from statreg.models.base import Model
+from statreg.models.smoothers.sample import Sample, predictor_names
 from statreg.numerics.arrays import Array, five_numbers
-from statreg.numerics.condense import Points
 from statreg.report.document import Line, Section
 from statreg.report.report import Report
 
 _SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
 _FULL_LEVERAGE = 1 - 1e-8
-_LARGEST_SQUARE = 1e290
 
 
 def is_number(value: object) -> bool:
     """Whether an option is a finite real number."""
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def smoother_rows(request: Request) -> Rows:
-    """The rows for a smoother, which has a level of its own and no use for a design."""
-    check_plain(request)
-    if not request.terms.intercept:
-        raise FormulaError(
-            f"{request.model.__name__}() always fits a level. Remove the '0' or '- 1'."
-        )
-    return model_rows(request, centred=False)
-
-
-def predictor_names(rows: Rows) -> list[str]:
-    return [node.text for node in rows.design.terms.variables]
-
-
-def predictors(block: Block) -> list[Array]:
-    """A block's values of each predictor."""
-    columns = []
-    for name in predictor_names(block.frame):
-        value = block.frame.values[Variable(name, "term")]
-        if isinstance(value, Factor):
-            raise DataError(
-                f"A smoother's predictors must be numeric, but {name} is a factor. For a curve in "
-                "each group use subset=, or lm() with a term such as g * ns(x, 4)."
-            )
-        if isinstance(value, Basis):
-            if len(value.suffixes) > 1:
-                raise FormulaError(
-                    f"{name} has several columns. Give a smoother the variable itself, or use "
-                    "this term in lm()."
-                )
-            value = value.values[:, 0]
-        columns.append(value[block.rows])
-    return columns
-
-
-class Sample(NamedTuple):
-    """The rows as the solvers want them: sorted by the first predictor, and on unit scales.
-
-    The scales are powers of two, so nothing is rounded. `order` gives each one's place in the fit's
-    rows, and a response is `level + y_scale * y` beyond any offset. A weight is
-    `weight_scale` times the point's mass.
-    """
-
-    rows: Points
-    order: Array
-    x_scales: list[float]
-    level: float
-    y_scale: float
-    weight_scale: float
-
-    @property
-    def squares_scale(self) -> float:
-        """The unit of a weighted sum of squares."""
-        return self.y_scale * self.y_scale * self.weight_scale
-
-    def unsorted(self, values: Array) -> Array:
-        found = np.empty(len(values))
-        found[self.order] = values
-        return found
-
-
-def _power_of_two(size: float) -> float:
-    return math.ldexp(0.5, math.frexp(size)[1])
-
-
-def sample_of(frame: Frame, kind: str, most: int) -> Sample:
-    """Check the predictors, and sort and scale the rows."""
-    names, block = predictor_names(frame), frame.block()
-    if not 1 <= len(names) <= most:
-        allowed = "one predictor" if most == 1 else f"one to {most} predictors"
-        other = "For up to four use loess(); for more, " if most == 1 else "For more, use "
-        raise FormulaError(
-            f"{kind}() takes {allowed}, but the formula has "
-            + (
-                f"{len(names)}: {listing(names)}. {other}lm() with ns() terms."
-                if names
-                else "none."
-            )
-        )
-    columns = predictors(block)
-    order = columns[0].argsort()
-    x = np.empty((len(names), frame.n))
-    scales: list[float] = []
-    for name, column, row in zip(names, columns, x, strict=True):
-        column.take(order, out=row, mode="clip")
-        low, high = (row[0], row[-1]) if not scales else (row.min(), row.max())
-        if low == high and len(names) > 1:
-            raise DataError(f"{name} is {low:g} in every row used. Remove it from the formula.")
-        scales.append(_power_of_two(high / 2 - low / 2))
-        row /= scales[-1]
-    if _fewer_than_four(x):
-        raise DataError(
-            f"{kind}() needs at least four distinct values of {listing(names)}, but there are "
-            f"{np.unique(x, axis=1).shape[1]}. For so few, use lm()."
-        )
-    y = (block.y if block.offset is None else block.y - block.offset).take(order)
-    level = float(np.sort(y[:: len(y) // 16 + 1])[min(len(y), 16) // 4])
-    y -= level
-    y_scale = _power_of_two(max(y.max(), -y.min()))
-    y /= y_scale
-    if block.weights is None:
-        weights, weight_scale = np.ones(frame.n), 1.0
-    else:
-        weights = block.weights.take(order)
-        weight_scale = _power_of_two(weights.max())
-        weights /= weight_scale
-    sample = Sample(Points(x, y, weights, weights), order, scales, level, y_scale, weight_scale)
-    for square in (y_scale * y_scale, sample.squares_scale):
-        if not 1 / _LARGEST_SQUARE < square < _LARGEST_SQUARE:
-            raise DataError(
-                f"The response varies by about {y_scale:.0e}"
-                + (f" under weights near {weight_scale:.0e}" if frame.weighted else "")
-                + ", so its sums of squares are beyond the range of floating point. Change its "
-                "units."
-            )
-    return sample
-
-
-def _fewer_than_four(x: Array) -> bool:
-    quarters = x[0, :: max(x.shape[1] // 4, 1)].tolist()
-    if len(set(quarters)) >= 4:
-        return False
-    for _ in range(3):
-        x = x[:, (x != x[:, :1]).any(axis=0)]
-    return not x.size
 
 
 class Smooth(NamedTuple):

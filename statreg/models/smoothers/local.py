@@ -12,16 +12,8 @@ from statreg.errors import FitError, StatregError, check_choice, public
 from statreg.formula.values import Labelled, label
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
-from statreg.models.smoothers.base import (
-    Sample,
-    Smooth,
-    Smoother,
-    deleted_residuals,
-    is_number,
-    predictors,
-    sample_of,
-    smoother_rows,
-)
+from statreg.models.smoothers.base import Smooth, Smoother, deleted_residuals, is_number
+from statreg.models.smoothers.sample import Sample, predictors, sample_of, smoother_rows
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
 from statreg.numerics.local_fit import INFLUENCE, MEAN, SQUARES, VARIANCE

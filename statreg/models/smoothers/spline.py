@@ -10,11 +10,9 @@ import numpy as np
 from statreg.errors import StatregError, check_choice, public
 from statreg.frame.request import Request, open_request
 from statreg.frame.rows import Block, Rows
-from statreg.models.smoothers.base import (
+from statreg.models.smoothers.base import Smooth, Smoother, is_number
+from statreg.models.smoothers.sample import (
     Sample,
-    Smooth,
-    Smoother,
-    is_number,
     predictor_names,
     predictors,
     sample_of,
