@@ -35,11 +35,12 @@ class Python:
 
     needs: str | Callable[[], bool]  # A module, or a test of whether the peer is installed.
     job: Job
+    runs: int = 0
 
     def time(self, data: pd.DataFrame) -> Timing | None:
         needs = self.needs
         installed = importlib.util.find_spec(needs) if isinstance(needs, str) else needs()
-        return time_job(self.job, data) if installed else None
+        return time_job(self.job, data, runs=self.runs) if installed else None
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Workload:
     tolerance: float = 1e-6
     answer: Callable[[Any], Any] = np.asarray  # Takes the job's result to numbers, untimed.
     traced: bool = True  # Whether the job runs in this process, where its memory can be seen.
+    runs: int = 0  # The least number of timed runs, for a job whose time varies widely.
 
 
 # Both timers warm up once, then repeat for half a second: at least three times, unless that takes
@@ -97,7 +99,9 @@ sink(); cat(format(c(1000 * median(times), as.numeric(answer(result))), digits =
 """
 
 
-def time_job(job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.asarray) -> Timing:
+def time_job(
+    job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.asarray, runs: int = 0
+) -> Timing:
     def once() -> tuple[float, Any]:
         began = time.perf_counter()
         answer = job(data)
@@ -106,7 +110,7 @@ def time_job(job: Job, data: pd.DataFrame, numbers: Callable[[Any], Any] = np.as
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         first, answer = once()
         times = [] if first < 5 else [first]
-        while first < 5 and sum(times) < (2 if len(times) < 3 else 0.5):
+        while len(times) < runs or (first < 5 and sum(times) < (2 if len(times) < 3 else 0.5)):
             times.append(once()[0])
     return Timing(1000 * float(np.median(times)), np.asarray(numbers(answer), dtype=float).ravel())
 

@@ -23,7 +23,7 @@ def milliseconds(value: float) -> str:
 
 def row(workload: Workload, alone: bool) -> list[str]:
     data = workload.data()
-    ours = time_job(workload.job, data, workload.answer)
+    ours = time_job(workload.job, data, workload.answer, workload.runs)
     memory = f"{peak_megabytes(workload.job, data):.1f}" if workload.traced else ""
     times, notes, stopped = {}, [], set()
     for name, peer in () if alone else workload.peers.items():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,7 @@ STATSMODELS_PEER = Python("statsmodels", python("-c", STATSMODELS))
 WORKLOADS = [
     Workload("start-up to a first summary", label(150, 4, g=4), 2,
              written(simulated, "gaussian", 150, 4, g=4), python("-c", STATREG),
-             {"statsmodels": STATSMODELS_PEER}, 2e-3, traced=False),
+             {"statsmodels": replace(STATSMODELS_PEER, runs=21)}, 2e-3, traced=False, runs=21),
     linear("classroom", 150, 4, 4, statsmodels=STATSMODELS_PEER),
     linear("medium", 10_000, 10, 4, statsmodels=STATSMODELS_PEER),
     linear("large", 500_000, 10, 4, statsmodels=STATSMODELS_PEER),
