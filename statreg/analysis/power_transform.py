@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,32 +38,43 @@ class PowerProfile:
         # Powers are taken of y over its geometric mean, which keeps their digits in any units.
         self.log_scale = float(np.log(block.y).mean())
         self.logs = np.log(block.y) - self.log_scale
-        self.fits_constant = self._rss(np.ones_like) < 1e-18 * self.weights.sum()
+        self.fits_constant = self._rss([np.ones_like])[0] < 1e-18 * self.weights.sum()
 
-    def _rss(self, transform: Callable[[Array], Array]) -> float:
-        """Of a function of the logs, in one pass; a close fit takes another, on its residuals."""
-        coef = np.zeros(len(self.root))
+    def _rss(self, transforms: Sequence[Callable[[Array], Array]]) -> Array:
+        """Of functions of the logs, in one pass; a close fit takes another, on its residuals."""
+        coef, rss = np.zeros((len(transforms), len(self.root))), np.zeros(len(transforms))
+        left = np.arange(len(transforms))
         for again in (False, True):
-            squares, products = 0.0, np.zeros(len(coef))
+            squares, products = np.zeros(len(left)), np.zeros((len(left), len(self.root)))
             for x, rows in self.blocks:
-                z = transform(self.logs[rows])
-                z = z - x.times(coef) if again else z
-                weighted = z * self.weights[rows]
-                squares += float(weighted @ z)
-                products += x.transposed_times(weighted)
+                for place, which in enumerate(left.tolist()):
+                    z = transforms[which](self.logs[rows])
+                    z = z - x.times(coef[which]) if again else z
+                    weighted = z * self.weights[rows]
+                    squares[place] += weighted @ z
+                    products[place] += x.transposed_times(weighted)
             effects = products @ self.root
-            rss, coef = squares - float(effects @ effects), self.root @ effects
-            if rss > _LEAST_LEFT * squares:
+            rss[left], coef[left] = squares - (effects * effects).sum(axis=1), effects @ self.root.T
+            left = left[rss[left] <= _LEAST_LEFT * squares]
+            if not len(left):
                 break
-        return max(rss, 0.0)
+        return np.maximum(rss, 0.0)
+
+    def _transformed(self, power: float, logs: Array) -> Array:
+        z: Array = np.expm1(power * logs) / power if power else logs
+        if self.fits_constant:
+            return z
+        return np.asarray(z + self.log_scale * special.exprel(-power * self.log_scale))
+
+    def at(self, powers: Iterable[float]) -> Array:
+        """At several powers, for one pass over the rows."""
+        squares = self._rss([functools.partial(self._transformed, one) for one in powers])
+        n = len(self.logs)
+        found = [normal_loglik(rss, n, self.log_weights) for rss in squares.tolist()]
+        return np.asarray(np.array(found) - n * self.log_scale)
 
     def __call__(self, power: float) -> float:
-        shift = (
-            0 if self.fits_constant else self.log_scale * special.exprel(-power * self.log_scale)
-        )
-        rss = self._rss(lambda logs: (np.expm1(power * logs) / power if power else logs) + shift)
-        n = len(self.logs)
-        return normal_loglik(rss, n, self.log_weights) - n * self.log_scale
+        return float(self.at([power])[0])
 
     @functools.cached_property
     def unit(self) -> float:
@@ -75,7 +86,7 @@ class PowerProfile:
         from scipy.optimize import minimize_scalar
 
         grid = self.unit * np.sinh(np.linspace(-1, 1, 17) * math.asinh(_LARGEST_EXPONENT))
-        best = int(np.nanargmax([self(power) for power in grid]))
+        best = int(np.nanargmax(self.at(grid)))
         if best in (0, len(grid) - 1):
             raise FitError("The likelihood rises without end with the power, so none is best.")
         limits, options = grid[[best - 1, best + 1]], {"xatol": 1e-9 * self.unit}
@@ -85,12 +96,22 @@ class PowerProfile:
         """Where the profile first falls to a height, going one way from its maximum."""
         from scipy.optimize import brentq
 
+        top = self(start)
+        wanted, farthest = math.sqrt(top - height), _LARGEST_EXPONENT * self.unit
+
+        @functools.cache
+        def beyond(power: float) -> float:
+            """By the square root of the fall, which many rows make nearly straight."""
+            return math.sqrt(max(top - self(power), 0.0)) - wanted
+
         inside, step = start, side * self.unit / math.sqrt(len(self.logs))
-        while self(inside + step) > height:
-            inside, step = inside + step, 2 * step
-            if abs(inside + step) > _LARGEST_EXPONENT * self.unit:
+        while beyond(inside + step) < 0:
+            inside += step
+            step = (inside - start) * (1.2 * wanted / max(beyond(inside) + wanted, wanted / 16) - 1)
+            if side * inside >= farthest * (1 - 1e-9):
                 return side * math.inf
-        return float(brentq(lambda power: self(power) - height, inside, inside + step))
+            step = side * min(abs(step), farthest - side * inside)
+        return float(brentq(beyond, inside, inside + step, xtol=1e-8 * abs(step)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,12 +136,12 @@ class BoxCox(Reported):
         margins = np.nan_to_num(np.subtract(self.interval, self.power), posinf=2, neginf=-2)
         powers = self.power + 3 * np.linspace(margins[0], margins[1], 101)
         with np.errstate(all="ignore"):
-            return pd.DataFrame({"power": powers, "loglik": list(map(self._loglik_at, powers))})
+            return pd.DataFrame({"power": powers, "loglik": self._loglik_at.at(powers)})
 
     @functools.cached_property
     def _tests(self) -> Table:
         with np.errstate(all="ignore"):
-            ratios = np.array([2 * (self.loglik - self._loglik_at(one)) for one in _FAMILIAR])
+            ratios = 2 * (self.loglik - self._loglik_at.at(_FAMILIAR))
         columns = [
             Column("power", list(_FAMILIAR), "count"),
             Column("statistic", np.maximum(ratios, 0), "statistic"),
