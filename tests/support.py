@@ -33,3 +33,10 @@ def exact_least_squares(x, y):
         for row in set(range(len(sums))) - {pivot}:
             sums[row] -= sums[row, pivot] * sums[pivot]
     return sums[:-1, -1].astype(float), float(sums[-1, -1])
+
+
+def best_jump(x, y):
+    """The middle of the gap in sorted x that parts y best, by trying every gap."""
+    counts, sums = np.arange(1, len(x)), np.cumsum(y - y.mean())[:-1]
+    split = np.argmax(sums**2 / (counts * (len(x) - counts)))
+    return x[split : split + 2].mean()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from support import close
+from support import best_jump, close
 
 import statreg as sr
 
@@ -59,11 +59,7 @@ def test_more_rows_than_are_swept_at_once():
     random = np.random.default_rng(2)
     x = np.sort(random.uniform(0, 1, 200_000))
     y = 0.1 * (x > 0.6) + random.normal(size=len(x))
-    counts, sums = np.arange(1, len(x)), np.cumsum(y - y.mean())[:-1]
-    split = np.argmax(sums**2 / (counts * (len(x) - counts)))
-    close(
-        sr.nls("y ~ nl(a + b*(x > k))", {"x": x, "y": y}).coef()["k"], x[split : split + 2].mean()
-    )
+    close(sr.nls("y ~ nl(a + b*(x > k))", {"x": x, "y": y}).coef()["k"], best_jump(x, y))
 
 
 @pytest.mark.parametrize("sizes", [[50_000] * 3, [20_000, *[12] * 60]])

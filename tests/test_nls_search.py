@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import close
+from support import best_jump, close
 
 import statreg as sr
 
@@ -122,10 +122,8 @@ def test_a_jump_in_many_rows_is_placed_exactly():
     random = np.random.default_rng(2)
     x = np.sort(random.uniform(0, 1, 30_000))
     y = 0.2 * (x > 0.6) + random.normal(size=len(x))
-    counts, sums = np.arange(1, len(x)), np.cumsum(y - y.mean())[:-1]
-    split = np.argmax(sums**2 / (counts * (len(x) - counts)))
     fit = sr.nls("y ~ nl(a + b*(x > k))", {"x": x, "y": y})
-    close(fit.coef()["k"], x[split : split + 2].mean(), 1e-12)
+    close(fit.coef()["k"], best_jump(x, y), 1e-12)
     assert np.isnan(fit.tidy().std_error[2]) and fit.df_residual() == len(x) - 3
     halves = sr.lm("y ~ I(x > k)", {"x": x, "y": y}, env={"k": fit.coef()["k"]})
     close(fit.influence_measures().hat, halves.hatvalues())

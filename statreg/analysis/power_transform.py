@@ -13,7 +13,7 @@ from scipy import special
 from statreg.errors import DataError, FitError, FormulaError, check_share, public
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
-from statreg.fit.likelihood import normal_loglik
+from statreg.fit.likelihood import log_sum, normal_loglik
 from statreg.fit.sections import interval_headings, table_frame
 from statreg.numerics.arrays import Array
 from statreg.numerics.distributions import chi_squared_p
@@ -34,7 +34,7 @@ class PowerProfile:
         self.blocks = [(one.matrix(), one.rows) for one in frame.blocks()]
         self.root = fit.solution.root
         self.weights = np.ones(frame.n) if block.weights is None else block.weights
-        self.log_weights = float(np.log(self.weights).sum())
+        self.log_weights = log_sum(block.weights)
         # Powers are taken of y over its geometric mean, which keeps their digits in any units.
         self.log_scale = float(np.log(block.y).mean())
         self.logs = np.log(block.y) - self.log_scale
@@ -92,11 +92,10 @@ class PowerProfile:
         limits, options = grid[[best - 1, best + 1]], {"xatol": 1e-9 * self.unit}
         return float(minimize_scalar(lambda x: -self(x), bounds=limits, options=options).x)
 
-    def crossing(self, start: float, side: int, height: float) -> float:
-        """Where the profile first falls to a height, going one way from its maximum."""
+    def crossing(self, start: float, side: int, top: float, height: float) -> float:
+        """Where the profile first falls to a height, going one way from its maximum `top`."""
         from scipy.optimize import brentq
 
-        top = self(start)
         wanted, farthest = math.sqrt(top - height), _LARGEST_EXPONENT * self.unit
 
         @functools.cache
@@ -198,5 +197,5 @@ def boxcox(fit: Any, level: float = 0.95) -> BoxCox:
     if top == math.inf:
         return BoxCox(response, power, power, power, level, top, profile)
     height = top - special.chdtri(1, 1 - level) / 2
-    lwr, upr = (profile.crossing(power, side, height) for side in (-1, 1))
+    lwr, upr = (profile.crossing(power, side, top, height) for side in (-1, 1))
     return BoxCox(response, power, lwr, upr, level, top, profile)

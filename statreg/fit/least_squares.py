@@ -10,7 +10,7 @@ import numpy as np
 
 from statreg.errors import public
 from statreg.fit.influence import Influence
-from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
+from statreg.fit.likelihood import Likelihood, Maximum, log_sum, normal_loglik
 from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import (
     coefficient_table,
@@ -163,4 +163,4 @@ class LeastSquares(Regression, Influence, Likelihood):
 
 
 def _log_weights(block: Block) -> float:
-    return 0.0 if block.weights is None else float(np.log(block.weights).sum())
+    return log_sum(block.weights)

@@ -4,8 +4,11 @@ import abc
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from statreg.errors import public
 from statreg.fit.base import Fit
+from statreg.numerics.arrays import Array
 
 
 class Maximum(NamedTuple):
@@ -41,6 +44,11 @@ class Likelihood(Fit):
         value, parameters = self.likelihood
         bic = math.log(self.nobs()) * parameters - 2 * value
         return {"loglik": value, "aic": 2 * parameters - 2 * value, "bic": bic}
+
+
+def log_sum(weights: Array | None) -> float:
+    """The sum of the weights' logarithms, which is 0 if there are none."""
+    return 0.0 if weights is None else float(np.log(weights).sum())
 
 
 def normal_loglik(rss: float, n: int, log_weights: float = 0.0) -> float:

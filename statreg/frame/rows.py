@@ -55,6 +55,9 @@ class Block:
         self.weights = None if frame.weights is None else frame.weights[rows]
         self.offset = None if frame.offset is None else frame.offset[rows]
 
+    def y_less_offset(self) -> Any:
+        return self.y if self.offset is None else self.y - self.offset
+
     def matrix(self, design: Design | None = None) -> Matrix:
         """A fresh model matrix, in the design's working coordinates."""
         return (design or self.frame.design).fill(self.frame.values, self.rows, self.n)

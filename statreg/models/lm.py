@@ -56,8 +56,7 @@ def lm(
 
 
 def _piece(block: Block) -> Piece:
-    y = block.y if block.offset is None else block.y - block.offset
-    return Piece(block.matrix(), y, block.weights)
+    return Piece(block.matrix(), block.y_less_offset(), block.weights)
 
 
 def least_squares(rows: Rows) -> tuple[Solution, Array]:

@@ -179,12 +179,7 @@ class Matrix:
     def sparse(self) -> Any:
         """Every column, as a scipy array in compressed rows."""
         width = self.dense_width + (0 if self.indicators is None else self.indicators.width)
-        columns, entries = np.arange(width), []
-        if self.indicators is not None:
-            own = self.codes < self.indicators.width
-            columns = np.delete(columns, self.indicators.columns)
-            entries.append((self.indicators.start + self.codes * own, 1.0 * own))
-        entries += [(columns[places], values) for places, values in self._by_column()]
+        entries = self._entries(width)
         places = np.array([np.broadcast_to(at, len(one)) for at, one in entries])
         return compressed_rows(np.array([one for _, one in entries]), places, width)
 
@@ -218,13 +213,18 @@ class Matrix:
 
     def add_by_group(self, totals: Array, groups: Array, factors: Array) -> None:
         """Add each row, times its factor, to its group's row of `totals`."""
-        columns, starts = np.arange(totals.shape[1]), groups * totals.shape[1]
+        starts = groups * totals.shape[1]
+        for places, values in self._entries(totals.shape[1]):
+            np.add.at(totals.ravel(), starts + places, factors * values)
+
+    def _entries(self, width: int) -> list[tuple[Any, Array]]:
+        """As `_by_column`, but with the indicators too, and places among all `width` columns."""
+        columns, entries = np.arange(width), []
         if self.indicators is not None:
-            start, width, _ = self.indicators
-            columns, own = np.delete(columns, self.indicators.columns), self.codes < width
-            np.add.at(totals.ravel(), starts + start + self.codes * own, factors * own)
-        for places, values in self._by_column():
-            np.add.at(totals.ravel(), starts + columns[places], factors * values)
+            own = self.codes < self.indicators.width
+            columns = np.delete(columns, self.indicators.columns)
+            entries.append((self.indicators.start + self.codes * own, 1.0 * own))
+        return entries + [(columns[places], values) for places, values in self._by_column()]
 
     def _by_column(self) -> Iterable[tuple[Any, Array]]:
         """Values for every row, and the dense column, or each row's column, that they are in."""

@@ -25,8 +25,8 @@ def _common_format(values: Sequence[float], style: Style) -> Callable[[float], s
         return _FIXED[0]
     top = math.floor(math.log10(max(sizes)))
     decimals = 4 - top if style == "spread" else 3 - math.floor(math.log10(min(sizes)))
-    decimals = decimals if decimals > 0 else 0
-    return _FIXED[decimals] if decimals + (top > 0) * top + 2 <= _WIDEST_FIXED else _SCIENTIFIC
+    decimals = max(decimals, 0)
+    return _FIXED[decimals] if decimals + max(top, 0) + 2 <= _WIDEST_FIXED else _SCIENTIFIC
 
 
 def _p_values(values: Sequence[float]) -> Callable[[float], str]:

@@ -118,8 +118,7 @@ def fixed_part(random: RandomPart, frame: Frame) -> FixedPart:
 
 
 def _residuals(block: Block, x: Matrix, fit: Solution) -> Array:
-    y = block.y if block.offset is None else block.y - block.offset
-    return np.asarray((y - x.times(fit.coef)) / math.sqrt(fit.rss))
+    return np.asarray((block.y_less_offset() - x.times(fit.coef)) / math.sqrt(fit.rss))
 
 
 def _add_products(random: RandomPart, block: Block, columns: Array, sums: Array) -> None:

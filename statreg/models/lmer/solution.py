@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statreg.errors import FitError, listing
-from statreg.fit.likelihood import Maximum, normal_loglik
+from statreg.fit.likelihood import Maximum, log_sum, normal_loglik
 from statreg.frame.rows import Block, Frame
 from statreg.inference.estimates import estimates_of
 from statreg.models.lmer.identifiability import check_distinct
@@ -59,7 +59,7 @@ class MixedSolution:
     def maximum(self, frame: Frame) -> Maximum:
         """The log-likelihood, or the restricted one."""
         ordinary, df = self.fixed.ordinary, self.point.problem.df
-        log_weights = 0.0 if frame.weights is None else float(np.log(frame.weights).sum())
+        log_weights = log_sum(frame.weights)
         design = float(np.log(np.abs(ordinary.r.diagonal())).sum()) if self.reml else 0.0
         value = normal_loglik(ordinary.rss, df, log_weights) - design - self.point.value / 2
         return Maximum(value, ordinary.rank + len(self.random.layout.rows) + 1)

@@ -11,7 +11,7 @@ from statreg.errors import DataError, shown
 from statreg.formula.evaluate import Scope
 from statreg.formula.memory import Memory
 from statreg.formula.tree import Name, Node, names_in
-from statreg.formula.values import Factor, label
+from statreg.formula.values import FEW_VALUES, Factor, label
 from statreg.frame.design import Variable
 from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request
@@ -94,7 +94,7 @@ def class_values(request: Request, classes: tuple[str, ...]) -> tuple[list[Any],
     sources = [table.series(name) for name in dict.fromkeys(names_in(response)) if name in table]
     for column in sources if len(sources) == 1 else ():
         declared = isinstance(column.dtype, pd.CategoricalDtype)
-        held = column.cat.categories if declared else pd.factorize(column, size_hint=64)[1]
+        held = column.cat.categories if declared else pd.factorize(column, size_hint=FEW_VALUES)[1]
         values = {label(value): value for value in held.tolist()[:_PROBE]}
         if all(one in values for one in classes):
             return [values[one] for one in classes], column.dtype if declared else None

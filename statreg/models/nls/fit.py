@@ -11,7 +11,7 @@ import pandas as pd
 
 from statreg.errors import check_share, public
 from statreg.fit.least_squares import LeastSquares
-from statreg.fit.likelihood import Maximum, normal_loglik
+from statreg.fit.likelihood import Maximum, log_sum, normal_loglik
 from statreg.fit.options import wants_profile
 from statreg.fit.profiled import Profiled
 from statreg.fit.sections import notes_section
@@ -234,7 +234,7 @@ class NonlinearFit(LeastSquares, Profiled, Model):
     def likelihood(self) -> Maximum:
         if self.setup.variance is None:
             return super().likelihood
-        logs = self.rows.reduce(lambda block: float(np.log(self.tangent(block).weights).sum()))  # type: ignore[arg-type]
+        logs = self.rows.reduce(lambda block: log_sum(self.tangent(block).weights))
         value = normal_loglik(self.solution.rss, self.rows.n, logs)
         return Maximum(value, len(self.optimum.outcome.run.coef))
 

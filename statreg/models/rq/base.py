@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, check_choice, check_memory, listing, public, warn
-from statreg.fit.likelihood import Maximum
+from statreg.fit.likelihood import Maximum, log_sum
 from statreg.fit.options import chosen_parameters
 from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
@@ -161,7 +161,7 @@ class Quantiles(Wald, Model):
         """
         n, tau, weights = self.rows.n, plane.tau, self.rows.in_memory().weights
         logged = math.log(plane.loss / n) if plane.loss else -math.inf
-        logs = 0.0 if weights is None else float(np.log(weights).sum())
+        logs = log_sum(weights)
         return Maximum(n * (math.log(tau * (1 - tau)) - 1 - logged) + logs, self.columns.rank)
 
     @public

@@ -8,6 +8,7 @@ from statreg.errors import FormulaError, check_memory
 from statreg.frame.rows import Frame, Rows
 from statreg.numerics.arrays import Array, norms, upper_factor
 from statreg.numerics.least_squares import Solution
+from statreg.numerics.matrix import compressed_rows
 from statreg.numerics.quantile import CheckLoss, Vertex
 from statreg.numerics.simplex import solve_rows
 from statreg.numerics.triangle import Piece, Triangle, triangle
@@ -32,8 +33,7 @@ class Problem:
             raise FormulaError("rq() needs at least an intercept.")
         check_memory(3 * frame.n * frame.design.dense_width, "The design of this rq() model")
         self.frame, self.columns = frame, columns
-        block = frame.block()
-        y = block.y if block.offset is None else block.y - block.offset
+        y = frame.block().y_less_offset()
         # A response far from zero would spend the residuals' digits on its level.
         self.level = 0.0
         if frame.design.terms.intercept:
@@ -62,8 +62,6 @@ def _balanced(frame: Frame, columns: Solution) -> Any:
     rows = frame.n
     if frame.design.indicators is None or rows * columns.rank <= _MOST_DENSE:
         return frame.collect(lambda block: block.matrix().times(columns.root))
-    from scipy import sparse
-
     x = frame.block().matrix()
     assert x.indicators is not None
     # Each level has a column, the reference too in place of the intercept, and the other columns
@@ -82,7 +80,6 @@ def _balanced(frame: Frame, columns: Solution) -> Any:
     places[:] = np.arange(count + 1)
     entries[:, -1] = np.sqrt(shares).take(x.codes)
     places[:, -1] = (count - 1 + np.cumsum(shares > 0)).take(x.codes)
-    starts = np.arange(0, entries.size + 1, count + 1)
-    found = sparse.csr_array((entries.ravel(), places.ravel(), starts), (rows, columns.rank))
+    found = compressed_rows(entries.T, places.T, columns.rank)
     found.eliminate_zeros()
     return found

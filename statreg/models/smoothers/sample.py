@@ -113,7 +113,7 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
             f"{kind}() needs at least four distinct values of {listing(names)}, but there are "
             f"{np.unique(x, axis=1).shape[1]}. For so few, use lm()."
         )
-    y = (block.y if block.offset is None else block.y - block.offset).take(order)
+    y = block.y_less_offset().take(order)
     level = float(np.sort(y[:: len(y) // 16 + 1])[min(len(y), 16) // 4])
     y -= level
     y_scale = _power_of_two(max(y.max(), -y.min()))
