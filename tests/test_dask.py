@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from unittest import mock
 
 import dask
 import dask.dataframe as dd
@@ -17,7 +18,12 @@ import statreg as sr
 @pytest.fixture(scope="module")
 def cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as local, Client(local) as client:
+    # A cluster sets BLAS to one thread in os.environ, and later child processes would inherit that.
+    with (
+        mock.patch.dict(os.environ),
+        LocalCluster(host="127.0.0.1", **options) as local,
+        Client(local) as client,
+    ):
         yield client
 
 
