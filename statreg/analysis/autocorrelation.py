@@ -10,7 +10,7 @@ from statreg.analysis.verdict import Verdict
 from statreg.errors import DataError, check_choice, public
 from statreg.frame.columns import by_row, sort_key
 from statreg.frame.rows import Block, Frame
-from statreg.inference.influence import Linearisation, Tangent
+from statreg.inference.influence import Linearisation
 from statreg.numerics.arrays import Array, norms
 from statreg.numerics.quadratic_forms import chance_negative
 from statreg.report.document import Line
@@ -82,7 +82,7 @@ def _normal_tails(frame: Frame, model: Linearisation, at: float) -> tuple[float,
         first, stop = block.rows.start, block.rows.stop
         places = np.arange(first - 2, stop + (stop == frame.n)).clip(0, frame.n - 1)
         tangent = model.tangent(frame.take(places).block())
-        q = _weighted_sparse(tangent) if sparse else model.orthonormal(tangent)
+        q = tangent.jacobian.sparse(tangent.weights) if sparse else model.orthonormal(tangent)
         steps = q[1:] - q[:-1]
         turns = steps[1:] - steps[:-1]
         products, bends = products + steps[1:].T @ steps[1:], bends + turns.T @ turns
@@ -95,20 +95,14 @@ def _normal_tails(frame: Frame, model: Linearisation, at: float) -> tuple[float,
     return math.erfc(-z / math.sqrt(2)) / 2, math.erfc(z / math.sqrt(2)) / 2
 
 
-def _weighted_sparse(tangent: Tangent) -> Any:
-    x = tangent.jacobian.sparse()
-    if tangent.weights is not None:
-        x.data = x.data * np.sqrt(tangent.weights).repeat(np.diff(x.indptr))
-    return x
-
-
 def _suits_sparse_products(frame: Frame, model: Linearisation) -> bool:
     width = len(model.root)
     if width < _WIDE or 10 * model.tangent(frame.sample(1).block()).jacobian.sparse().nnz > width:
         return False
 
     def squares(block: Block) -> Array:
-        x = _weighted_sparse(model.tangent(block))
+        tangent = model.tangent(block)
+        x = tangent.jacobian.sparse(tangent.weights)
         return np.bincount(x.indices, x.data**2, width)
 
     return bool((frame.reduce(squares) * norms(model.root, axis=1) ** 2).max() < _MOST_INFLATION)

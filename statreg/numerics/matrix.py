@@ -109,10 +109,15 @@ class RowNorms:
         return self._products
 
 
-def compressed_rows(values: Array, places: Array, width: int) -> Any:
-    """A scipy array whose row i has `values[k, i]` in the column `places[k, i]`."""
+def compressed_rows(values: Array, places: Array, width: int, weights: Array | None = None) -> Any:
+    """A scipy array whose row i has `values[k, i]` in the column `places[k, i]`.
+
+    Each row is multiplied by the root of its weight, as least squares needs.
+    """
     from scipy import sparse
 
+    if weights is not None:
+        values = values * np.sqrt(weights)
     starts = np.arange(0, values.size + 1, len(values))
     return sparse.csr_array((values.T.ravel(), places.T.ravel(), starts), (values.shape[1], width))
 
@@ -176,12 +181,12 @@ class Matrix:
         by_code = self.codes == np.arange(self.indicators.width)[:, None]
         return self.indicators.join(self.dense.T, by_code).T
 
-    def sparse(self) -> Any:
-        """Every column, as a scipy array in compressed rows."""
+    def sparse(self, weights: Array | None = None) -> Any:
+        """Every column, as a scipy array in compressed rows, times the roots of any weights."""
         width = self.dense_width + (0 if self.indicators is None else self.indicators.width)
         entries = self._entries(width)
         places = np.array([np.broadcast_to(at, len(one)) for at, one in entries])
-        return compressed_rows(np.array([one for _, one in entries]), places, width)
+        return compressed_rows(np.array([one for _, one in entries]), places, width, weights)
 
     def times(self, right: Array) -> Array:
         """X times a vector or a matrix."""

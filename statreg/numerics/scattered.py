@@ -43,21 +43,16 @@ class Scattered(Matrix):
     def dense(self) -> Array:  # type: ignore[override]
         return self.buffer[:, :-1]
 
-    def sparse(self, y: Array | None = None) -> Any:
-        """As a scipy array, with y as one more column if it is given."""
-        values, places = self.values, self.places
-        if y is not None:
-            values, places = np.vstack([values, y]), np.vstack([places, [self.width] * len(y)])
-        return compressed_rows(values, places, self.width + (y is not None))
+    def sparse(self, weights: Array | None = None) -> Any:
+        return compressed_rows(self.values, self.places, self.width, weights)
 
     def times(self, right: Array) -> Array:
         return np.asarray(self.sparse() @ right)
 
     def gram(self, y: Array, weights: Array | None) -> Any:
         """The weighted cross-products of [X y], as a sparse array."""
-        both = self.sparse(y)
-        if weights is not None:
-            both.data = both.data * np.repeat(np.sqrt(weights), len(self.values) + 1)
+        places = np.vstack([self.places, np.full(len(y), self.width)])
+        both = compressed_rows(np.vstack([self.values, y]), places, self.width + 1, weights)
         return both.T @ both
 
 
