@@ -91,6 +91,17 @@ def test_predictions(capsys):
     close(saved[list(expected)], expected, 1e-14)
 
 
+@pytest.mark.parametrize(
+    ("text", "labels"), [(",speed\n2,4\n4,9\n", ["2", "4"]), ("speed\n4\n9\n", ["1", "2"])]
+)
+def test_predictions_keep_row_names_or_count_from_one(text, labels, capsys):
+    Path("new.csv").write_text(text)
+    assert main(["dist ~ speed", CARS, "--predict", "new.csv"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[-2:]] == labels
+    assert main(["dist ~ speed", CARS, "--predict", "new.csv", "--save", "out.csv"]) == 0
+    assert Path("out.csv").read_text().startswith(text.split()[0] + ",fit")
+
+
 def test_new_labels_that_look_like_numbers(capsys):
     Path("a.csv").write_text("y,g\n1,01\n3,01\n5,low\n7,low\n9,high\n11,high\n")
     Path("new.csv").write_text("g\n01\n")

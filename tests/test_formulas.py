@@ -153,6 +153,19 @@ def test_derivatives_are_sympys(text):
     close(ours, expected, 1e-12)
 
 
+@pytest.mark.parametrize("index", [pd.RangeIndex(3), pd.Index(np.arange(3))])
+def test_a_contrast_under_a_plain_count_goes_by_position_unless_that_is_in_doubt(index):
+    matrix = pd.DataFrame([[1, 0], [0, 1], [0, 0]], index, index[:2])
+    data = pd.DataFrame({"y": [1.0, 2, 7] * 2, "g": list("abc") * 2, "k": [0, 1, 2] * 2})
+    fit = sr.lm("y ~ g", data, contrasts={"g": matrix})
+    assert fit.coef().to_dict() == pytest.approx({"(Intercept)": 7, "g1": -6, "g2": -5})
+    data["k"] = pd.Categorical(data.k, [2, 0, 1])
+    with pytest.raises(sr.FormulaError, match="positions or its levels"):
+        sr.lm("y ~ k", data, contrasts={"k": matrix})
+    close(sr.lm("y ~ k", data, contrasts={"k": matrix.rename_axis("k")}).coef(), [7, -6, -5])
+    close(sr.lm("y ~ k", data, contrasts={"k": matrix.to_numpy()}).coef(), [2, 5, -1])
+
+
 @pytest.mark.parametrize("index", [pd.RangeIndex(8, 2, -2), pd.Index([8, 6, 4]), ["8", "6", "4"]])
 def test_a_labelled_contrast_is_matched_to_the_levels(index):
     cars = sr.dataset("mtcars")

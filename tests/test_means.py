@@ -242,6 +242,17 @@ def test_the_control_and_the_trends_weights():
             means.contrast(**options)
 
 
+def test_weights_under_a_count_are_not_guessed_at():
+    data = pd.DataFrame({"y": [1.0, 2, 7, 3, 4, 9], "k": pd.Categorical([0, 1, 2] * 2, [2, 0, 1])})
+    means, weights = sr.lm("y ~ k", data).emmeans("k"), pd.Series([-1, 1, 0])
+    with pytest.raises(sr.StatregError, match="positions or the means"):
+        means.contrast({"a": weights})
+    close(means.contrast({"a": weights.rename_axis("k")}).estimate, 1)
+    close(means.contrast({"a": weights.tolist()}).estimate, -6)
+    means = sr.lm("y ~ b", data.assign(b=data.y > 5)).emmeans("b")
+    close(means.contrast({"a": pd.Series({True: 1, False: -1})}).estimate, 5.5)
+
+
 def test_weights_by_level_are_matched_to_the_means():
     fit = sr.lm("mpg ~ factor(cyl) + factor(am)", sr.dataset("mtcars"))
     means, effect = fit.emmeans("cyl"), fit.coef()["factor(cyl)8"]

@@ -127,3 +127,9 @@ def test_crossing_a_whole_formula_leaves_offsets_and_random_terms_alone(special)
     fit = sr.estimate(f"mpg ~ wt + drat + {special}", MTCARS)
     assert fit.update("~ .^2").formula == f"mpg ~ wt + drat + wt:drat + {special}"
     assert fit.update("~ . * am").formula == f"mpg ~ wt + drat + am + wt:am + drat:am + {special}"
+
+
+def test_a_right_side_under_other_labels_is_refused():
+    fit, rows = sr.lm("mpg ~ wt + hp", MTCARS), pd.DataFrame({"wt": {"a": 1}, "hp": {"b": 1}})
+    with pytest.raises(sr.StatregError, match="index of rhs= does not match"):
+        sr.linear_hypothesis(fit, rows.fillna(0), rhs=pd.Series({"b": 0.0, "A": -4.0}))

@@ -14,6 +14,7 @@ from statreg.errors import StatregError, check_choice, listing, public, warn
 from statreg.fit.capability import not_applicable
 from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
+from statreg.formula.values import has_labels
 from statreg.inference.estimates import Estimates, bounds
 from statreg.inference.expressions import (
     Expression,
@@ -155,8 +156,15 @@ def _given_matrix(given: Any, rhs: Any, names: tuple[str, ...]) -> tuple[list[st
     if isinstance(given, Mapping | pd.Series):
         given = pd.DataFrame([dict(given)])
     if isinstance(given, pd.DataFrame) and isinstance(rhs, pd.Series):
-        matched = rhs.index.is_unique and set(rhs.index) == set(given.index)
-        rhs = rhs[given.index] if matched else rhs
+        if rhs.index.is_unique and set(rhs.index) == set(given.index):
+            rhs = rhs[given.index]
+        elif (
+            has_labels(rhs.index) and has_labels(given.index) and not rhs.index.equals(given.index)
+        ):
+            raise StatregError(
+                "The index of rhs= does not match the rows of the hypothesis. "
+                "To match them by position, pass .to_numpy()."
+            )
     if isinstance(given, pd.DataFrame) and given.columns.dtype.kind != "i":
         unknown = [name for name in given.columns if name not in names]
         if unknown:

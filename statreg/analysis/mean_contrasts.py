@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import StatregError, listing, suggestion
-from statreg.formula.values import label
+from statreg.formula.values import has_labels, label, reorders_count
 from statreg.numerics.arrays import Array
 
 # Each family, and how its p-values are adjusted by default.
@@ -40,8 +40,14 @@ def given_contrasts(
 
 def _in_order(weights: Any, names: Sequence[str], cells: Sequence[tuple[Any, ...]]) -> Any:
     """Weights by a mean's name or levels as a list, with zero for the means left out."""
-    labelled = isinstance(weights, pd.Series) and list(weights.index) != [*range(len(weights))]
-    if not (labelled or isinstance(weights, Mapping)):
+    if isinstance(weights, pd.Series) and not has_labels(weights.index):
+        if reorders_count([" ".join(map(label, cell)) for cell in cells]):
+            raise StatregError(
+                "contrast() has weights under the index 0, 1, ..., which could be positions or the "
+                f"means {listing(names, 12)}. Pass .to_dict() for levels, or .tolist()."
+            )
+        return weights
+    if not isinstance(weights, Mapping | pd.Series):
         return weights
     places: dict[tuple[str, ...], int] = {(name,): place for place, name in enumerate(names)}
     places |= {tuple(map(label, cell)): place for place, cell in enumerate(cells)}

@@ -22,6 +22,7 @@ from statreg.files.options import Options
 from statreg.files.read import read
 from statreg.fit.capability import method_of
 from statreg.formula.terms import sides
+from statreg.formula.values import has_labels
 from statreg.frame.labels import unused_name
 from statreg.report.document import Column, Section, Table
 from statreg.report.numbers import printable
@@ -179,7 +180,7 @@ def _predictions(
         raise DataError(f"{given.predict}: {error}") from error
     found = pd.DataFrame(found)
     found.columns = [" ".join(name) if isinstance(name, tuple) else str(name) for name in found]
-    labelled = new.index.name is not None or not new.index.equals(pd.RangeIndex(len(new)))
+    labelled = has_labels(new.index)
     if given.save is not None:
         found.columns = [unused_name(str(name), new) for name in found]
         both = pd.concat([new.reset_index(drop=True), found.reset_index(drop=True)], axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import FormulaError, shown, suggestion
-from statreg.formula.values import label
+from statreg.formula.values import has_labels, label, reorders_count
 from statreg.numerics.arrays import Array
 
 KINDS = ("treatment", "sum", "helmert", "poly", "SAS")
@@ -24,6 +24,7 @@ class Contrast:
     suffixes: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()
     numbered: bool = False  # As R names the columns when it is told only how many levels there are.
+    counted: bool = False  # Its rows came under 0, 1, 2, ..., which may have been meant as levels.
     most: int | None = None
 
 
@@ -65,19 +66,14 @@ def read_contrast(given: Any, base: Any = None) -> Contrast:
         table = pd.DataFrame()
     if table.empty or not np.isfinite(table.to_numpy()).all():
         raise FormulaError("A contrast is a name such as 'contr.sum', or a matrix of numbers.")
-    named = _has_labels(table.columns)
+    named = has_labels(table.columns)
     return Contrast(
         "matrix",
         rows=tuple(map(tuple, table.to_numpy().tolist())),
         suffixes=tuple(map(str, table.columns if named else range(1, table.shape[1] + 1))),
-        levels=tuple(map(label, table.index)) if _has_labels(table.index) else (),
+        levels=tuple(map(label, table.index)) if has_labels(table.index) else (),
+        counted=isinstance(given, pd.DataFrame | pd.Series) and not has_labels(table.index),
     )
-
-
-def _has_labels(index: Any) -> bool:
-    """pandas stores any evenly spaced whole numbers as a range, and not only its default labels."""
-    counted = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-    return not counted or index.name is not None
 
 
 def dummies(levels: tuple[str, ...]) -> Coding:
@@ -95,6 +91,11 @@ def coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
         return Coding(whole.suffixes[first], np.asarray(whole.kept)[first])
     numbers = tuple(str(place + 1) for place in range(len(levels)))
     if contrast.kind == "matrix":
+        if contrast.counted and reorders_count(levels):
+            raise FormulaError(
+                f"The contrasts of {name} have the index 0, 1, ..., which could be positions or "
+                f"its levels {shown(levels)}. Name the index for levels, or pass .to_numpy()."
+            )
         rows = dict(zip(contrast.levels or levels, contrast.rows, strict=False))
         if len(contrast.rows) != len(levels) or set(rows) != set(levels):
             raise FormulaError(f"The contrasts of {name} need a row for each of {shown(levels)}.")

@@ -178,3 +178,18 @@ def days(moments: Any) -> Any:
 def numbers_as_text(factor: Factor) -> str | None:
     """If undeclared text looks like a numeric column that was read badly, what to tell the user."""
     return advice_on(factor.levels) if factor.text else None
+
+
+def has_labels(index: "pd.Index[Any]") -> bool:
+    """Whether an index says more than the unnamed 0, 1, 2, ... that pandas supplies.
+
+    Its class is no guide: which whole numbers are stored as a range varies with pandas' version.
+    """
+    counts = index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
+    return index.name is not None or not counts
+
+
+def reorders_count(levels: Sequence[str]) -> bool:
+    """Whether levels are 0, 1, 2, ... in another order, so that a plain index has two readings."""
+    count = list(map(str, range(len(levels))))
+    return set(levels) == set(count) and list(levels) != count
