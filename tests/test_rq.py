@@ -276,3 +276,70 @@ def test_the_order_of_very_many_rows_does_not_matter(tied):
     one, other = (sr.rq("y ~ a + b", rows, tau=[0.3, 0.9]) for rows in (data, shuffled))
     np.testing.assert_allclose(one.coef(), other.coef(), rtol=1e-10, atol=1e-12)
     np.testing.assert_allclose(one.estimates.std_errors, other.estimates.std_errors, rtol=1e-8)
+
+
+def crossed_layout(seed):
+    """A balanced design, in which planes with the same loss often have the same mean too."""
+    random = np.random.default_rng(seed)
+    cells = np.arange(12 * random.integers(1, 6))
+    data = pd.DataFrame({"g": pd.Categorical(cells % 4), "t": cells // 4 % 3 + 0.0})
+    y = data.t + random.normal(size=len(data))
+    return data.assign(h=pd.Categorical(data.t), y=y if seed % 3 == 0 else (3 * y).round())
+
+
+@pytest.mark.filterwarnings("ignore:Standard errors are missing")
+@pytest.mark.parametrize("formula", ["y ~ g + h", "y ~ g + t", "y ~ t"])
+def test_ties_are_settled_whatever_the_order_and_the_units(formula):
+    for seed in range(40):
+        data = crossed_layout(seed)
+        other = data.sample(frac=1, random_state=seed).assign(y=lambda d: 1000 + d.y / 10)
+        one, two = sr.rq(formula, data), sr.rq(formula, other)
+        np.testing.assert_allclose(10 * (two.fitted().sort_index() - 1000), one.fitted(), atol=1e-9)
+        assert one.summary().unique == two.summary().unique
+        for se in ("nid", "iid"):
+            close(10 * two.tidy(se=se).std_error, one.tidy(se=se).std_error, 1e-8)
+
+
+def test_a_settled_tie_is_the_lowest_minimum_and_that_of_repeated_rows():
+    for seed in range(25):
+        data = crossed_layout(seed).assign(w=lambda d: 1.0 + (d.t == 1))
+        fit = sr.rq("y ~ g + t", data, weights="w")
+        x, w, n = fit.model_matrix().to_numpy(), data.w.to_numpy(), len(data)
+        rows = {"A_eq": np.hstack([x, np.eye(n), -np.eye(n)]), "b_eq": data.y}
+        rows["bounds"] = [(None, None)] * 5 + [(0, None)] * (2 * n)
+        losses, heights = np.r_[np.zeros(5), w / 2, w / 2], np.r_[w @ x, np.zeros(2 * n)]
+        least = linprog(losses, **rows).fun
+        close(fit.deviance(), least)
+        assert w @ fit.fitted() < linprog(heights, [losses], [least + 1e-10], **rows).fun + 1e-6
+        repeated = sr.rq("y ~ g + t", data.loc[data.index.repeat(w.astype(int))])
+        np.testing.assert_allclose(fit.coef(), repeated.coef(), atol=1e-12)
+
+
+def test_iid_errors_of_a_lightly_tied_response_are_quantregs():
+    fit = sr.rq("dist ~ speed", sr.dataset("cars"), tau=0.7, se="iid")
+    close(fit.tidy().std_error, R["lightly tied"]["iid"])
+
+
+@pytest.mark.parametrize(
+    ("counts", "cause"),
+    [
+        ({1: 70, 2: 60, 3: 70}, "60 of the 200 rows are tied on the fit"),
+        ({-9: 95, 0: 10, 1: 95}, "residuals nearest zero are tied"),
+        ({1: 1, 2: 1}, "too few rows"),
+    ],
+)
+def test_iid_errors_that_do_not_exist_name_the_cause(counts, cause):
+    y = np.random.default_rng(0).permutation(np.repeat(list(counts), list(counts.values())))
+    fit = sr.rq("y ~ 1", {"y": y / 10}, se="iid")
+    with pytest.warns(sr.StatregWarning, match=cause):
+        assert fit.tidy().std_error.isna().all()
+    assert cause in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.filterwarnings("ignore:Standard errors are missing")
+def test_narrow_gaps_count_beside_a_wide_factor_and_a_far_predictor():
+    random, n = np.random.default_rng(6), 2400
+    data = pd.DataFrame(random.normal(size=(n, 30))).add_prefix("x")
+    data = data.assign(g=pd.Categorical(np.arange(n) % 300), y=random.standard_t(3, n))
+    near, far = (sr.rq("y ~ 0 + .", data.assign(x0=data.x0 + at), tau=0.31) for at in (0, 1e5))
+    close(far.tidy().std_error[:30], near.tidy().std_error[:30], 1e-5)

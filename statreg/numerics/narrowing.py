@@ -49,11 +49,12 @@ class Tilted(NamedTuple):
 
 
 class Lowest(NamedTuple):
-    """A minimum: the rows on it, the shift that reaches it, and which rows lie above it."""
+    """A minimum: the rows on it, the shift to it, the rows above it, and if an edge is level."""
 
     basis: Array
     shift: Array
     above: Array
+    level: bool
 
 
 def from_near(loss: Tilted, basis: Array) -> Lowest | None:
@@ -82,7 +83,9 @@ def from_afar(loss: Tilted, tau: float) -> Lowest | None:
 
 def _pivoted(loss: Tilted, basis: Array) -> Lowest | None:
     simplex = Simplex(loss.x, loss.residuals, loss.halves, loss.pull, basis.copy(), loss.flat)
-    return Lowest(simplex.basis, simplex.shift, simplex.sides > 0) if simplex.run() else None
+    if not simplex.run():
+        return None
+    return Lowest(simplex.basis, simplex.shift, simplex.sides > 0, simplex.level)
 
 
 def _approached(loss: Tilted, basis: Array) -> Lowest | None:
@@ -132,7 +135,7 @@ def _narrowed(
         strays = np.count_nonzero(crossed)
         if not strays:
             above[rows] = found.above
-            return Lowest(rows[found.basis], moved, above)
+            return Lowest(rows[found.basis], moved, above, found.level)
         if strays <= len(rows):  # Otherwise the plane went astray, and the start was better.
             basis, shift, count = rows[found.basis], moved, count // 2
             chosen |= crossed

@@ -2,12 +2,14 @@
 
 The simplex method finds it: on many rows from those near the plane, and on many columns from an
 interior point. Ties are broken by a tiny jitter of the response. None of these devices decides the
-answer: a vertex is accepted only when every true residual has the sign assumed of it.
+answer: a vertex is accepted only when every true residual has the sign assumed of it. Among
+equally good planes the choice is made by rule, and not by the path that the pivots took.
 """
 
 import copy
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,21 +29,47 @@ _ROUNDING = 8 * EPSILON
 
 
 class Vertex(NamedTuple):
-    """A solution: the rows on it, and in one bit a row, whether each of the others is above it."""
+    """A solution: the rows on it, and in one bit a row, whether each of the others is above it.
+
+    `level` says that the loss may be level along one of its edges.
+    """
 
     basis: Array
     coef: Array
     above: Array
+    level: bool = False
+
+
+class Edges(NamedTuple):
+    """The ways out of a vertex: one for each row of the basis, a column of `inverse`.
+
+    `sides` has each row's half-weight, signed as its residual. In the basis it is zero, but for a
+    `level` edge, where it has the sign that the row takes along it.
+    """
+
+    inverse: Array
+    level: Array
+    sides: Array
+    slack: Array
 
 
 class CheckLoss:
     """A quantile regression, for any tau.
 
-    `x` is a dense or sparse array of full rank whose columns are orthonormal.
+    `x` is a dense or sparse array of full rank whose columns are orthonormal. `origin` was
+    subtracted from `y`. `last_resort` gives a direction, oblique to every edge, in which to prefer
+    one of two planes with the same loss and the same mean.
     """
 
-    def __init__(self, x: Any, y: Array, weights: Array | None = None) -> None:
-        self.x, self.y = x, y
+    def __init__(
+        self,
+        x: Any,
+        y: Array,
+        weights: Array | None,
+        origin: float,
+        last_resort: Callable[[], Array],
+    ) -> None:
+        self.x, self.y, self.origin, self.last_resort = x, y, origin, last_resort
         self.n, self.width = x.shape
         self.large = self.n > 3 * nearest_count(self.width)
         # With many more rows than this, leaving most of them out gains more than an interior point.
@@ -57,7 +85,7 @@ class CheckLoss:
         self.total = 2 * (self.halves @ self.x)
         self.flat = _ROUNDING * math.sqrt(self.halves.dot(self.halves) * self.width)
 
-    def weighted(self, weights: Array) -> "CheckLoss":
+    def weighted(self, weights: Array | None) -> "CheckLoss":
         """The same rows under other weights."""
         other = copy.copy(self)
         other._weigh(weights)
@@ -66,7 +94,38 @@ class CheckLoss:
     def minimise(self, tau: float, near: Vertex | None = None) -> Vertex:
         """The vertex for `tau`. A solution of a similar problem on these rows shortens the way."""
         start = self._from_inside(tau, near) if self.wide else None
-        return self._descend(tau * (1 - _LEAN), 0.0, start or near, not start)
+        pull = (tau * (1 - _LEAN) - 0.5) * self.total
+        vertex = self._descend(tau, pull, start or near, not start)
+        if not vertex.level:
+            return vertex
+        # Descending again leaves the plane where it is, and gives tied rows their proper sides.
+        return self._descend(tau, pull, self._preferred(tau, vertex), False)
+
+    def _preferred(self, tau: float, vertex: Vertex) -> Vertex:
+        """Of the planes as good as `vertex`, the lowest on average, and then the last resort's.
+
+        They are those that leave every row on its side. So a loss that charges only for changing
+        sides is zero on just those planes, and a slight tilt of it chooses among them.
+        """
+        loss, pull, even = self, (tau - 0.5) * self.total, self.weighted(None)
+        for direction in (-self.total, self.last_resort()):
+            inverse, level, sides, _ = loss._edges(pull, vertex)
+            if not level.any():
+                break
+            tilt = direction * (1e-4 / max(abs(direction @ inverse).max(), 1.0))
+            loss, pull = even, tilt - (np.sign(sides) / 2) @ self.x
+            vertex = loss._descend(tau, pull, vertex, False)
+        return vertex
+
+    def _edges(self, pull: Array, vertex: Vertex) -> Edges:
+        basis, inverse = vertex.basis, basis_inverse(self.x, vertex.basis)
+        sides = signed(self.halves, np.unpackbits(vertex.above, count=self.n))
+        sides[basis] = 0.0
+        duals = (pull + sides @ self.x) @ inverse
+        slack = 1e3 * self.flat * np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
+        level = self.halves[basis] - abs(duals) <= slack
+        sides[basis] = level * np.copysign(self.halves[basis], -duals)
+        return Edges(inverse, level, sides, slack)
 
     def _from_inside(self, tau: float, near: Vertex | None) -> Vertex | None:
         """A vertex within a few pivots of the minimum, if an interior point shows one."""
@@ -89,22 +148,27 @@ class CheckLoss:
 
     def is_unique(self, tau: float, vertex: Vertex) -> bool:
         """Whether no other plane has the same loss."""
-        inverse = basis_inverse(self.x, vertex.basis)
-        sides = signed(self.halves, np.unpackbits(vertex.above, count=self.n))
-        sides[vertex.basis] = 0.0
-        duals = ((tau - 0.5) * self.total + sides @ self.x) @ inverse
-        slack = 1e3 * self.flat * np.sqrt(np.einsum("ij,ij->j", inverse, inverse))
-        level = self.halves[vertex.basis] - abs(duals) <= slack
+        pull = (tau - 0.5) * self.total
+        _, level, sides, slack = self._edges(pull, vertex)
         if not level.any():
             return True
-        tied = abs(self.residuals(vertex)) <= self.rounding(vertex)
+        tied = abs(self.residuals(vertex)) <= self.tie_width(vertex)
         if np.count_nonzero(tied) == self.width:
             return False
         # Tied rows may block every level edge, so tilt those edges and see if the plane moves.
-        tilt = (10 * level * np.copysign(slack, duals)) @ self.x[vertex.basis]
-        return bool(tied[self._descend(tau, tilt, vertex, False).basis].all())
+        tilt = (10 * slack * np.sign(sides[vertex.basis])) @ self.x[vertex.basis]
+        return bool(tied[self._descend(tau, pull - tilt, vertex, False).basis].all())
 
-    def rounding(self, vertex: Vertex, rows: Array | slice = slice(None)) -> Array:
+    def tie_width(self, vertex: Vertex) -> Array:
+        """How far each row may be from a plane that it is tied with.
+
+        Decimals far from zero were rounded as they were stored, so 1000.1, 1000.2 and 1000.3 are
+        not quite in line. That is allowed for while it is negligible beside the residuals.
+        """
+        stored = min(1e3 * EPSILON * abs(self.origin), 1e-9 * _typical(self.residuals(vertex)))
+        return self._rounding(vertex, slice(None)) + stored
+
+    def _rounding(self, vertex: Vertex, rows: Array | slice) -> Array:
         """A bound on the rounding in the rows' residuals: their own, and that of the basis."""
         basis, reach, lengths = vertex.basis, blas.dnrm2(vertex.coef), self._lengths
         theirs = abs(self.y[basis]) + lengths[basis] * reach
@@ -112,9 +176,8 @@ class CheckLoss:
         bound: Array = _ROUNDING * (abs(self.y[rows]) + lengths[rows] * (reach + carried))
         return bound
 
-    def _descend(self, tau: float, tilt: Any, near: Vertex | None, far: bool) -> Vertex:
+    def _descend(self, tau: float, pull: Array, near: Vertex | None, far: bool) -> Vertex:
         x, y = self.x, self.y
-        pull = (tau - 0.5) * self.total + tilt
         if near is None:
             basis = np.empty(0, dtype=np.intp)
             residuals = self._residuals(y @ x, basis)
@@ -134,11 +197,12 @@ class CheckLoss:
             if found is None:
                 break
             basis, far = found.basis, False
-            vertex = Vertex(basis, solve_rows(x[basis], y[basis]), np.packbits(found.above))
-            residuals = self._residuals(vertex.coef, basis, residuals)
+            coef = solve_rows(x[basis], y[basis])
+            vertex = Vertex(basis, coef, np.packbits(found.above), found.level)
+            residuals = self._residuals(coef, basis, residuals)
             wrong = ((residuals > 0) != found.above).nonzero()[0]
             if len(wrong):
-                wrong = wrong[abs(residuals[wrong]) > self.rounding(vertex, wrong)]
+                wrong = wrong[abs(residuals[wrong]) > self._rounding(vertex, wrong)]
             if not len(wrong):
                 return vertex
             size = 1e-4 * min(size, abs(residuals[wrong]).max())

@@ -56,7 +56,8 @@ class Simplex:
 
     `sides` is each row's half-weight, signed as its residual and zero in the basis. It is kept
     apart from the residuals so that rounding cannot move a row across the plane. A slope, per unit
-    length of an edge, within `flat` of zero counts as level.
+    length of an edge, within `flat` of zero counts as level. After `run`, `level` says whether an
+    edge is about level, so that the minimum may not be unique.
     """
 
     def __init__(
@@ -64,7 +65,7 @@ class Simplex:
     ) -> None:
         self.x, self.halves, self.pull = x, halves, pull
         self.residuals = np.array(residuals, dtype=float)  # BLAS updates it in place.
-        self.basis, self.flat = basis, flat
+        self.basis, self.flat, self.level = basis, flat, False
         self.shift = np.zeros(len(basis))
         self.sides = np.copysign(halves, residuals)
         self.sides[basis[basis != VACANT]] = 0.0
@@ -102,6 +103,7 @@ class Simplex:
                 descents = (abs(duals) - bounds) / lengths
                 place = int(descents.argmax())
                 if not descents.item(place) > self.flat:
+                    self.level = descents.item(place) > -10 * self.flat
                     return count
                 length = lengths.item(place)
             dual, bound = duals.item(place), bounds.item(place)

@@ -35,6 +35,11 @@ m <- rq(foodexp ~ income, taus, d)
 record("several", labels = colnames(coef(m)), coef = coef(m), aic = c(AIC(m)), predict = predict(m, head(d)),
   std_error = c(sapply(summary(m, se = "nid"), function(s) coef(s)[, 2])),
   equal_slopes = unlist(anova(m)$table))
+# Whole numbers, where the answer is the same in any order of the rows.
+tied <- dataset("cars")
+errors <- function(d) suppressWarnings(coef(summary(rq(dist ~ speed, 0.7, d), se = "iid"))[, 2])
+stopifnot(replicate(20, all.equal(errors(tied[sample(50), ]), errors(tied))))
+record("lightly tied", iid = errors(tied))
 set.seed(1)
 record("boot", std_error = coef(summary(rq(foodexp ~ income, 0.5, d), se = "boot", R = 20000))[, 2])
 save_as("rq")

@@ -235,21 +235,15 @@ class Quantiles(Wald, Model):
 
     def blind_notes(self) -> list[str]:
         """Why some standard errors are missing."""
-        taus = [
-            p.tau for p, r in zip(self.planes, self.reviews, strict=True) if r.spread.blind.size
+        causes: dict[str, list[float]] = {}
+        for tau, (spread, _, _) in zip(self.taus, self.reviews, strict=True):
+            if spread.blind.size:
+                causes.setdefault(spread.why, []).append(tau)
+        advice = "" if self.request.options["se"] == "boot" else " Try se='boot'."
+        return [
+            f"Standard errors are missing at tau = {listing(taus)}: {why}.{advice}"
+            for why, taus in causes.items()
         ]
-        if not taus:
-            return []
-        if self.request.options["se"] == "boot":
-            why = (
-                "those coefficients are the same in every resample, as with a heavily tied response"
-            )
-        else:
-            why = (
-                "the response's density cannot be estimated there, because of ties or too few "
-                "rows. Try se='boot'"
-            )
-        return [f"Standard errors are missing at tau = {listing(taus)}: {why}."]
 
     def solution_notes(self) -> list[Line]:
         """What a reader should know of the solutions and their standard errors."""

@@ -24,12 +24,13 @@ class Spread(NamedTuple):
     """A root of one quantile's covariance, in working coordinates.
 
     The roots of several quantiles, stacked, are a root of their joint covariance. `blind` has a
-    column for each direction in which the data show no variance; `crossed` counts the rows at
-    which the density came out negative.
+    column for each direction in which the data show no variance, and `why` is the cause;
+    `crossed` counts the rows at which the density came out negative.
     """
 
     root: Array
     blind: Array
+    why: str
     crossed: int = 0
 
 
@@ -83,7 +84,7 @@ def _local_density(
     unit = max(most, -least)
     # Where the planes meet, the gap is rounding. Only a gap this small needs the closer look.
     if (least if least > 0 else abs(gaps).min()) <= 1e-7 * (unit + abs(loss.y[low.basis]).max()):
-        gaps[abs(gaps) <= loss.rounding(low) + loss.rounding(high)] = 0.0
+        gaps[abs(gaps) <= loss.tie_width(low) + loss.tie_width(high)] = 0.0
     crossed = int(np.count_nonzero(gaps < 0))
     if least <= 0 or not gaps.all():
         gaps[gaps <= 0] = np.inf
@@ -99,7 +100,8 @@ def _local_density(
         seen = frame.collect(lambda block: block.matrix().clear_of(blind))
         meat = weighted_triangle(frame, seen * (1.0 if weights is None else weights**2)).r[:, :-1]
     root = bread.root @ (meat @ bread.root).T * (unit / (2 * half))
-    return Spread(root, blind, crossed)
+    why = "the response's density cannot be estimated there, because of ties or too few rows"
+    return Spread(root, blind, why, crossed)
 
 
 def _common_density(
@@ -107,38 +109,57 @@ def _common_density(
 ) -> Spread:
     """Koenker and Bassett's: one density, from the slope of the sorted residuals nearest zero."""
     n, columns = problem.frame.n, problem.columns
-    residuals = problem.loss.residuals(vertex)
-    off = abs(residuals) > problem.loss.rounding(vertex)
-    residuals = (residuals if weights is None else residuals * weights)[off]
+    residuals, widths = problem.loss.residuals(vertex), problem.loss.tie_width(vertex)
+    off = abs(residuals) > widths
+    if weights is not None:
+        residuals, widths = residuals * weights, widths * weights
+    on = n - int(np.count_nonzero(off))
     count = max(columns.rank + 1, math.ceil(n * bandwidth(tau, n))) + 1
-    nearest, sizes = residuals, abs(residuals)
-    if count < len(sizes):
-        nearest = residuals[sizes <= np.partition(sizes, count)[count]]
-    nearest = np.sort(nearest[abs(nearest).argsort(kind="stable")[:count]])
-    ranks = n - len(residuals) + 1 + np.arange(len(nearest))
-    sparsity = _median_slope(ranks / max(n - columns.rank, 1), nearest)
     root = np.zeros((len(columns.root), columns.rank))
-    if not sparsity:
-        return Spread(root, np.eye(len(root))[:, columns.kept])
-    root[columns.kept] = np.linalg.inv(upper_factor(meat[:, columns.kept]))
-    return Spread(sparsity * root, root[:, :0])
+    # A heap on the plane that fills the bandwidth is a step in the distribution, and the rows
+    # beyond it say nothing of how the quantile varies.
+    if on - columns.rank >= min(count, max(n - columns.rank - 1, 1)):
+        why = f"{on:,} of the {n:,} rows are tied on the fit, so the response has no density there"
+    elif n - on < 2:
+        why = "there are too few rows to estimate the response's density"
+    else:
+        nearest = _nearest_zero(residuals[off], widths[off], count)
+        ranks = on + 1 + np.arange(len(nearest))
+        if sparsity := _median_slope(ranks / (n - columns.rank), nearest):
+            root[columns.kept] = np.linalg.inv(upper_factor(meat[:, columns.kept]))
+            return Spread(sparsity * root, root[:, :0], "")
+        why = "most of the residuals nearest zero are tied, so they show no density"
+    return Spread(root, np.eye(len(root))[:, columns.kept], why)
+
+
+def _nearest_zero(residuals: Array, widths: Array, count: int) -> Array:
+    """The `count` smallest residuals, sorted. Those tied for the last places share them by sign."""
+    if count >= len(residuals):
+        return np.sort(residuals)
+    sizes = abs(residuals)
+    last = sizes.argpartition(count - 1)[count - 1]
+    beyond, margins = sizes - sizes[last], widths + widths[last]
+    inner, tied = residuals[beyond < -margins], residuals[abs(beyond) <= margins]
+    places = count - len(inner)
+    below = (2 * places * np.count_nonzero(tied < 0) + len(tied)) // (2 * len(tied))
+    ends = np.repeat([-sizes[last], sizes[last]], [below, places - below])
+    return np.sort(np.concatenate([inner, ends]))
 
 
 def _median_slope(x: Array, y: Array) -> float:
     """The slope of a median line through rising points; zero if it is within rounding of that.
 
     On evenly spaced points several lines often tie. Pivoting from the origin, on the columns as
-    they are, ends at the one that quantreg takes.
+    they are, ends at the one that quantreg takes. It sees nine digits, lest rounding steer it.
     """
-    if len(y) < 2:
-        return 0.0
+    heights = np.round(y / abs(y).max() * 2.0**30)
     line = np.column_stack([np.ones(len(x)), x])
-    simplex = Simplex(line, y, np.full(len(y), 0.5), np.zeros(2), np.full(2, VACANT), 1e-11)
+    simplex = Simplex(line, heights, np.full(len(y), 0.5), np.zeros(2), np.full(2, VACANT), 1e-11)
     if not simplex.run():
         return 0.0
     first, last = np.sort(simplex.basis)
-    rise = float(y[last] - y[first])
-    return rise / float(x[last] - x[first]) if rise > 1e-9 * abs(y[last]) else 0.0
+    rising = heights[last] - heights[first] > 1
+    return float((y[last] - y[first]) / (x[last] - x[first])) if rising else 0.0
 
 
 def resampled(
@@ -164,4 +185,5 @@ def resampled(
     # A coefficient that ties hold in place has no measurable error, which is not an error of zero.
     kept = np.isin(np.arange(draws.shape[2]), problem.columns.kept)
     parts = zip(np.split(root, len(taus)), np.split(still, len(taus)), strict=True)
-    return [Spread(part, np.eye(len(part))[:, fixed & kept]) for part, fixed in parts]
+    why = "those coefficients are the same in every resample, as with a heavily tied response"
+    return [Spread(part, np.eye(len(part))[:, fixed & kept], why) for part, fixed in parts]

@@ -1,5 +1,6 @@
 """From a model's rows to the solver's well-scaled arrays, and from a vertex to coefficients."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from statreg.errors import FormulaError, check_memory
 from statreg.frame.rows import Frame, Rows
 from statreg.numerics.arrays import Array, norms, upper_factor
-from statreg.numerics.least_squares import Solution
+from statreg.numerics.least_squares import Solution, solve
 from statreg.numerics.matrix import compressed_rows
 from statreg.numerics.quantile import CheckLoss, Vertex
 from statreg.numerics.simplex import solve_rows
@@ -38,7 +39,9 @@ class Problem:
         self.level = 0.0
         if frame.design.terms.intercept:
             self.level = np.partition(y, frame.n // 2).item(frame.n // 2)
-        self.loss = CheckLoss(_balanced(frame, columns), y - self.level, frame.weights)
+        x = _balanced(frame, columns)
+        oblique = functools.partial(_oblique, frame, columns, x)
+        self.loss = CheckLoss(x, y - self.level, frame.weights, self.level, oblique)
 
     def coefficients(self, basis: Array) -> Array:
         """The plane through some rows, from the design's own numbers; zero where aliased."""
@@ -55,6 +58,21 @@ class Problem:
         for run, _ in self.loss.runs:
             losses[run] *= tau - (losses[run] < 0)
         return float(losses.sum() if weights is None else losses @ weights)
+
+
+def _oblique(frame: Frame, columns: Solution, x: Any) -> Array:
+    """A direction among the columns of `x` that no regular design is square to.
+
+    It is a fixed mixture of the design's columns, made orthonormal from left to right, so neither
+    the rows' order nor a predictor's unit or origin changes it.
+    """
+    weights = None if frame.weights is None else frame.weights / frame.weights.max()
+    if weights is not None:
+        columns = solve(weighted_triangle(frame, weights), frame.design.centre)
+    shares = np.random.default_rng(0).uniform(1, 2, columns.rank)
+    mixture = columns.root @ np.copysign(shares, columns.r.diagonal())
+    heights = frame.collect(lambda block: block.matrix().times(mixture))
+    return np.asarray((heights if weights is None else heights * weights) @ x)
 
 
 def _balanced(frame: Frame, columns: Solution) -> Any:
