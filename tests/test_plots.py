@@ -1,6 +1,7 @@
 """Plots: that each draws, and that what it draws are the fit's numbers."""
 
 import io
+import itertools
 
 import matplotlib
 import numpy as np
@@ -180,3 +181,34 @@ def test_dfbetas_draws_the_coefficient_that_was_asked_for():
     heights = [segment[:, 1].sum() for segment in ax.collections[0].get_segments()]
     assert ax.get_title() == "hp"
     np.testing.assert_allclose(heights, fit.dfbetas()["hp"])
+
+
+def crowded_figure(kind):
+    if kind == "features":
+        x, g = np.tile(np.linspace(0, 10, 30), 3), np.repeat([0, 1, 2], 30)
+        y = (5 + g / 10) / (1 + np.exp(4 + g / 10 - x)) + np.sin(7 * np.arange(90)) / 20
+        data = {"x": x, "y": y, "g": g.astype(str)}
+        return sr.nls("y ~ nl(a[g]/(1 + exp(m[g] - x)))", data).plot(kind)
+    if kind == "biplot":
+        return sr.pca("~ .", sr.dataset("mtcars"), scale=True).plot(kind, labels=6)
+    if kind == "fan":
+        return sr.rq("dist ~ speed", sr.dataset("cars"), tau=np.arange(1, 10) / 10).plot(kind)
+    return SAVINGS.plot(kind, labels=12)
+
+
+@pytest.mark.parametrize("kind", ["features", "biplot", "fan", "qq"])
+def test_labels_stay_apart_and_inside_at_any_size(kind):
+    figure = crowded_figure(kind)
+    ax = figure.axes[0]
+    for size in ((6.2, 4.2), (4.5, 3.5)):
+        figure.set_size_inches(size)
+        figure.canvas.draw()
+        boxes = [Text.get_window_extent(text) for text in ax.texts if text.get_text()]
+        assert len(boxes) >= 7
+        assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+        assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_features_at_one_point_share_a_label():
+    texts = [text.get_text() for text in crowded_figure("features").axes[0].texts]
+    assert sum({*text.split(", ")} == {"inflection", "half response"} for text in texts) == 3

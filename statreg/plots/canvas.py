@@ -17,6 +17,7 @@ from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.condense import Points
 from statreg.numerics.local_fit import MEAN
 from statreg.numerics.local_surface import fit_surface
+from statreg.plots.tags import tag
 from statreg.report.numbers import printable
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -183,15 +184,6 @@ def name_rows(
     count = min(count, len(size))
     if count < 1:
         return
-    middle, used = np.mean(ax.get_xlim()), np.empty((0, 2))
-    for place in sorted(np.argpartition(-size, count - 1)[:count], key=lambda one: -y[one]):
-        if size[place] < 0:
-            continue
-        spot = ax.transLimits.transform((x[place], y[place]))
-        crowded = int((np.abs(used - spot) < (0.3, 0.05)).all(axis=1).sum())
-        used, side = np.vstack([used, spot]), -1 if x[place] > middle else 1
-        ax.annotate(
-            plain(name(int(place)), 25), (x[place], y[place]), (4 * side, -8 * crowded),
-            textcoords="offset points", ha="left" if side > 0 else "right", va="center",
-            fontsize="x-small",
-        )  # fmt: skip
+    for place in sorted(np.argpartition(-size, count - 1)[:count], key=lambda one: -size[one]):
+        if size[place] >= 0:
+            tag(ax, plain(name(int(place)), 25), (x[place], y[place]), fontsize="x-small")

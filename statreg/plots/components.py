@@ -19,6 +19,7 @@ from statreg.plots.canvas import (
     points,
 )
 from statreg.plots.grid import Predictor
+from statreg.plots.tags import tag
 
 _MOST_COMPONENTS = 30
 _MOST_ARROWS = 15
@@ -74,20 +75,15 @@ def _biplot(pca: Any, ax: Any, pair: list[int], by: str | None, labels: int) -> 
     loadings = pca.loadings.iloc[:, pair]
     lengths = np.hypot(*loadings.to_numpy().T)
     scale = 0.85 * min(np.abs(x).max(), 2 * np.abs(y).max()) / lengths.max()
-    taken = np.empty((0, 2))
-    for place in sorted(np.argsort(-lengths)[:_MOST_ARROWS], key=lambda at: -loadings.iloc[at, 1]):
-        tip = scale * loadings.iloc[place].to_numpy()
+    longest = loadings.iloc[np.argsort(-lengths)[:_MOST_ARROWS]]
+    tips = scale * longest.to_numpy()
+    for name, tip in zip(longest.index, tips, strict=True):
         ax.annotate(
             "", tip, (0, 0), arrowprops={"arrowstyle": "->", "color": "#333333", "shrinkA": 0}
         )
-        crowded = (np.abs(taken - tip) < scale * np.array([0.3, 0.06])).all(axis=1).sum()
-        taken = np.vstack([taken, tip])
-        ax.annotate(
-            plain(loadings.index[place], 25), tip, (np.copysign(2, tip[0]), -10 * crowded),
-            textcoords="offset points", ha="left" if tip[0] > 0 else "right", va="center",
-            fontsize="small", fontweight="bold",
-        )  # fmt: skip
-    ax.update_datalim(1.25 * taken)
+        ax.plot([0, tip[0]], [0, tip[1]], linestyle="none")  # For the labels to keep off.
+        tag(ax, plain(name, 25), tip, fontsize="small", fontweight="bold")
+    ax.update_datalim(1.25 * tips)
     ax.autoscale_view()
     ax.set_aspect("equal", adjustable="datalim")
     name_rows(ax, x, y, x**2 + y**2, frame.block().row_name, labels)

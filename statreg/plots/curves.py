@@ -23,6 +23,7 @@ from statreg.plots.canvas import (
 )
 from statreg.plots.choices import choose
 from statreg.plots.grid import Predictor, Predictors
+from statreg.plots.tags import tag_each
 
 _STEPS = 200
 _MOST_DEFAULT_GROUPS = 8
@@ -163,13 +164,13 @@ def fan(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> None:
         ax.fill_between(
             places, lines[depth], lines[-1 - depth], color=BLUE, alpha=0.12, linewidth=0
         )
+    ends = []
     for tau, line in zip(fit.taus, lines, strict=True):
         tint = RED if tau == 0.5 else BLUE
         ax.plot(places, line, color=tint, linewidth=1.2)
-        ax.annotate(
-            f"{tau:g}", (places[-1], line[-1]), (3, 0), textcoords="offset points", va="center",
-            color=tint, fontsize="small",
-        )  # fmt: skip
+        ends.append((f"{tau:g}", (places[-1], line[-1]), "data", tint))
+    ax.margins(x=0.11)
+    tag_each(ax, ends)
     title = "; ".join(filter(None, ["Fitted quantiles", grid.held(across)]))
     describe(ax, title, across.name, _response_name(fit))
 
@@ -188,7 +189,7 @@ def features(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> 
     marked = table["x"][near & np.isfinite(table["y"])]
     places = np.linspace(np.min([low, *marked]), np.max([high, *marked]), _STEPS)
     _draw_curve(grid, ax, across, groups, [None], 0.95, places=places)
-    named = set()
+    named = []
     for (name, row), inside in zip(table.iterrows(), near, strict=True):
         level = groups.levels.index(label(row[groups.name])) if groups else 0
         spot = (row["x"], row["y"])
@@ -202,8 +203,8 @@ def features(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> 
             ax.plot(*spot, "D", color="black", markerfacecolor="white", zorder=4)
         elif places[0] <= row["x"] <= places[-1]:
             ax.axvline(row["x"], **GUIDE)
-        if np.isfinite(spot).all() and spot not in named:  # The origin is often a zero too.
-            named.add(spot)
-            ax.annotate(name, spot, (6, -10), system, "offset points", fontsize="small")
+        if np.isfinite(spot).all():
+            named.append((name, spot, system, colour(level) if groups else "black"))
     ax.margins(y=0.08)
+    tag_each(ax, named)
     describe(ax, "The curve's characteristic points", across.name, _response_name(fit))
