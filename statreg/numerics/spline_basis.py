@@ -1,6 +1,9 @@
 """Natural cubic splines in the B-spline basis, and their penalised least-squares fits."""
 
+import functools
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +20,7 @@ _PAIRS = np.indices((4, 4))
 _BLOCK_PLACE = 3 * _PAIRS.max(axis=0) + _PAIRS.min(axis=0) + 3
 _BAND_PLACE = _BLOCK_PLACE[_ROW, _COLUMN, None]
 _FOUR = np.arange(4)[:, None]
+_TIMES_IN_BLOCK = 2.0 - (_ROW == _COLUMN)
 _SLAB = 16384
 # In the equation for the inverse's entry `lag` above the diagonal, the multiplier `step` above the
 # diagonal goes with the unknown that is `offset` places earlier.
@@ -40,38 +44,129 @@ _VARIANCE_TERMS = [
 ]
 
 
-class Spline(NamedTuple):
+def _shapes_from_ratios() -> Array:
+    """A piece's B-splines are linear in its `_ratios`: the map, by power, B-spline and ratio."""
+    low, high, next_low, next_high, value, slope, one = np.eye(7)
+    zero = 0 * one
+    first = [low, -3 * low, 3 * low, -low]
+    third = [value, 3 * slope, 3 * high, -high - next_low - next_high]
+    fourth = [zero, zero, zero, next_high]
+    second = np.array([one, zero, zero, zero]) - first - third - fourth
+    return np.stack([first, second, third, fourth], axis=1)
+
+
+_SHAPES = _shapes_from_ratios()
+# The upper half of a piece's penalty, from the products of its first four ratios.
+_PENALTY = np.einsum(
+    "pq,pei,qej->eij", [[4, 6], [6, 12]], _SHAPES[2:, _ROW, :4], _SHAPES[2:, _COLUMN, :4]
+).reshape(10, 16)
+# From a cubic to its tangent at u = 0, and to its tangent at u = 1.
+_TANGENTS = np.zeros((2, 4, 4))
+_TANGENTS[:, :2] = np.eye(2, 4), _FALLING[:2]
+
+
+def _ratios(knots: Array, widths: Array) -> Array:
+    """For each piece, seven ratios of the gaps around it that fix its four B-splines.
+
+    The first four are a sixth of the outer B-splines' second derivatives in u, at its two knots.
+    The next two are the third B-spline's value and a third of its slope, at the first knot.
+
+    The knots are continued outwards rather than repeated, so that two nearly equal values at an
+    end do no harm. The outermost B-splines are folded into their neighbours to make the ends
+    natural.
+    """
+    inner = min(3, len(widths))
+    gaps = np.empty(len(widths) + 4)
+    gaps[:2], gaps[2:-2] = knots[inner] - knots[0], widths
+    gaps[-2:] = knots[-1] - knots[-1 - inner]
+    around = gaps[1:-2] + gaps[2:-1]
+    low, high = (around + gaps[:-3]) * around, (around + gaps[3:]) * around
+    ratios = np.empty((7, len(widths)))
+    squares, before = widths * widths, gaps[1:-3]
+    for row, divisor in zip(ratios, (low[:-1], high[:-1], low[1:], high[1:]), strict=False):
+        np.divide(squares, divisor, row)
+    share = before / high[:-1]
+    np.multiply(share, before, ratios[4])
+    np.multiply(share, widths, ratios[5])
+    ratios[6] = 1.0
+    ratios[4, 0] -= ratios[1, 0]
+    ratios[5, 0] += ratios[1, 0]
+    ratios[0, 0] = ratios[1, 0] = ratios[2, -1] = ratios[3, -1] = 0.0
+    return ratios
+
+
+def _shapes(ratios: Array) -> Array:
+    """The B-splines as cubics in u, by power, B-spline and piece."""
+    found: Array = _SHAPES.reshape(16, 7).dot(ratios).reshape(4, 4, -1)
+    return found
+
+
+class Straight(NamedTuple):
+    """The line level + slope * (x - centre)."""
+
+    centre: float = 0.0
+    level: float = 0.0
+    slope: float = 0.0
+
+
+class _Pieces(NamedTuple):
     """A cubic on each piece, in u = (x - origin) / width, with a straight piece at each end.
 
     `polynomials` is indexed by power and piece. `covariances` is that of a piece's four
     coefficients, over sigma^2.
     """
 
-    knots: Array
     origins: Array
     widths: Array
     polynomials: Array
     covariances: Array
 
-    def _variances(self, derivative: int) -> Array:
+    def variances(self, derivative: int) -> Array:
         found: Array = _VARIANCE_TERMS[derivative] @ self.covariances.reshape(16, -1)
         return found
 
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """A line plus B-splines, with the band of their coefficients' covariance over sigma^2."""
+
+    knots: Array
+    coefficients: Array
+    inverse: Array
+    line: Straight
+
+    @functools.cached_property
+    def _pieces(self) -> _Pieces:
+        knots, gaps = self.knots, np.diff(self.knots)
+        first = np.arange(-1, len(knots))
+        first[0], first[-1] = 0, first[-2]
+        shapes = _shapes(_ratios(knots, gaps).take(first, axis=1))
+        for end in (0, -1):
+            shapes[..., end] = _TANGENTS[end] @ shapes[..., end]
+        origins, widths = np.concatenate((knots[:1], knots)), gaps[first]
+        polynomials = np.einsum("pak,ak->pk", shapes, self.coefficients.take(first + _FOUR))
+        polynomials[0] += self.line.level + self.line.slope * (origins - self.line.centre)
+        polynomials[1] += self.line.slope * widths
+        inverse = self.inverse.take(4 * first + _BLOCK_PLACE[..., None])
+        half = np.einsum("pak,abk->pbk", shapes, inverse)
+        return _Pieces(origins, widths, polynomials, np.einsum("pbk,qbk->pqk", half, shapes))
+
     def at(self, x: Array, derivative: int = 0, variance: bool = False) -> Array:
         """The curve or a derivative, or else its variance."""
-        piece = self.knots.searchsorted(x, "right")
-        widths = self.widths[piece]
+        pieces, piece = self._pieces, self.knots.searchsorted(x, "right")
+        widths = pieces.widths[piece]
         if variance:
-            table = self._variances(derivative)
+            table = pieces.variances(derivative)
         else:
-            table = (self.polynomials * _FALLING[derivative, :, None])[derivative:]
-        found = horner(table.take(piece, axis=1), (x - self.origins[piece]) / widths)
+            table = (pieces.polynomials * _FALLING[derivative, :, None])[derivative:]
+        found = horner(table.take(piece, axis=1), (x - pieces.origins[piece]) / widths)
         return found / widths ** (derivative * (1 + variance)) if derivative else found
 
     def along(self, x: Array, variance: bool = True) -> Array:
         """Rows of the curve and perhaps its variance at sorted values, with no search for each."""
-        parts = [self.origins[None], self.widths[None], self.polynomials]
-        table = np.concatenate([*parts, self._variances(0)] if variance else parts)
+        pieces = self._pieces
+        parts = [pieces.origins[None], pieces.widths[None], pieces.polynomials]
+        table = np.concatenate([*parts, pieces.variances(0)] if variance else parts)
         found = np.empty((1 + variance, len(x)))
         bounds = np.empty(len(self.knots) + 2, dtype=np.intp)
         for start in range(0, len(x), _SLAB):
@@ -119,80 +214,45 @@ class Solutions(NamedTuple):
 class Basis:
     """The normal equations of some points, on knots at some of them.
 
-    The knots are continued outwards rather than repeated, so that two nearly equal values at an
-    end do no harm. The outermost B-splines are folded into their neighbours to make the ends
-    natural, and stay in the equations as unknowns equal to zero.
+    The two B-splines that are folded away stay in the equations, as unknowns equal to zero.
     """
 
     def __init__(self, points: Points, places: Array) -> None:
         x = points.x[0]
         self.points, self.knots = points, x[places]
         self.size = len(places) + 2
-        self._lay_pieces()
+        widths = self.knots[1:] - self.knots[:-1]
+        ratios = _ratios(self.knots, widths)
         starts = places[:-1]
         counts = places[1:] - starts
         counts[-1] += len(x) - places[-1]
-        pieces, gaps = np.arange(len(starts)), self.widths[1:-1]
-        piece = pieces.repeat(counts)
-        inner = self.shapes[..., 1:-1]
-        self.design = horner(inner.take(piece, axis=2), (x - self.knots[piece]) / gaps[piece])
+        pieces = np.arange(len(starts))
+        self._piece = piece = pieces.repeat(counts)
+        u = (x - self.knots[piece]) / widths[piece]
+        self.design = horner(_shapes(ratios).take(piece, axis=2), u)
         self.columns = piece + _FOUR
         weighted = self.design * points.mass
         self.right = np.bincount(self.columns.ravel(), (weighted * points.y).ravel(), self.size)
-        band_places = (4 * pieces + _BAND_PLACE).ravel()
-        blocks = _pairs(weighted, self.design)
-        gram = np.bincount(band_places, np.add.reduceat(blocks, starts, 1).ravel(), 4 * self.size)
+        self._band_places = 4 * pieces + _BAND_PLACE
+        band_places = self._band_places.ravel()
+        blocks = np.add.reduceat(_pairs(weighted, self.design), starts, 1)
+        gram = np.bincount(band_places, blocks.ravel(), 4 * self.size)
         self.trace = gram + gram
         self.trace[3::4] = gram[3::4]
         gram[3] = gram[-1] = 1.0
-        # The second derivative is linear: its square integrates from its middle and its slope.
-        scale = 1 / (gaps * np.sqrt(gaps))
-        slope = inner[3] * (3 * scale)
-        middle = inner[2] * (2 * scale) + slope
-        blocks = _pairs(middle, middle) + _pairs(slope / 3, slope)
+        bends = ratios[:4] / (widths * np.sqrt(widths))
+        blocks = _PENALTY.dot((bends[:, None] * bends).reshape(16, -1))
         penalty = np.bincount(band_places, blocks.ravel(), 4 * self.size)
-        self._backwards = gram[::-1].copy(), penalty[::-1].copy()
+        self._backwards = np.array((gram[::-1], penalty[::-1]))
 
-    def _lay_pieces(self) -> None:
-        """`shapes`, by power, B-spline and piece, from each B-spline's derivatives at the knots."""
-        knots = self.knots
-        inner = min(3, len(knots) - 1)
-        left, right = knots[inner] - knots[0], knots[-1] - knots[-1 - inner]
-        gaps = np.concatenate(((left, left), knots[1:] - knots[:-1], (right, right)))
-        before, after = gaps[1:-2], gaps[2:-1]
-        around = before + after
-        low, high = 1 / (around * (around + gaps[:-3])), 1 / (around * (around + gaps[3:]))
-        at_knots = np.empty((3, 3, len(knots)))
-        value, slope, half_bend = at_knots
-        half_bend[0], half_bend[2] = 3 * low, 3 * high
-        slope[0], slope[2] = -half_bend[0] * after, half_bend[2] * before
-        value[0], value[2] = low * after * after, high * before * before
-        at_knots[:, 1] = -at_knots[:, 0] - at_knots[:, 2]
-        value[1] += 1.0
-        for end in (0, -1):
-            own = at_knots[..., end]
-            own -= own[:, end, None] * (own[2] / own[2, end])
-        self.widths = gaps[1:-1]
-        shapes = np.zeros((4, 4, len(knots) + 1))
-        shapes[:3, :3, 1:-1] = at_knots[..., :-1]
-        shapes[3, 1:, 1:-1] = half_bend[:, 1:]
-        shapes[3] -= shapes[2]
-        shapes[3] /= 3
-        shapes[:2, :3, 0], shapes[:2, 1:, -1] = at_knots[:2, :, 0], at_knots[:2, :, -1]
-        shapes[1:] *= self.widths
-        shapes[2:] *= self.widths
-        self.shapes = shapes
-
-    def solve(self, penalties: Array) -> Solutions:
+    def solve(self, penalties: Sequence[float]) -> Solutions:
         """The fits for several penalties, as one block-diagonal system.
 
         LAPACK factors a lower band twice as fast as an upper one, and substitutes with an upper
         band up to three times as fast. A lower band read backwards is an upper one, so the
         equations are factored in reverse order.
         """
-        gram, penalty = self._backwards
-        normal = penalties[::-1, None] * penalty
-        normal += gram
+        normal = np.array([(1.0, one) for one in reversed(penalties)]).dot(self._backwards)
         factor, failure = lapack.dpbtrf(normal.reshape(-1, 4).T, lower=1, overwrite_ab=1)
         if failure:
             raise FitError(
@@ -207,33 +267,36 @@ class Basis:
         found = blas.dtbsv(3, unit.T, np.concatenate([self.right] * count), diag=1, overwrite_x=1)
         found *= scales
         found = blas.dtbsv(3, unit.T, found, trans=1, diag=1, overwrite_x=1)
-        return Solutions(found.reshape(count, -1), _inverse_band(unit, scales).reshape(count, -1))
+        inverse = _inverse_band(unit, scales)
+        return Solutions(found.reshape(count, -1), inverse.reshape(count, -1))
 
     def edf(self, solutions: Solutions) -> Array:
         """The trace of each smoother matrix."""
         found: Array = solutions.inverse.dot(self.trace)
         return found
 
+    def fitted(self, coefficients: Array) -> Array:
+        """The curve at the points, for one fit or for several."""
+        terms = coefficients.take(self.columns, axis=-1)
+        terms *= self.design
+        found: Array = np.add.reduce(terms, -2)
+        return found
+
+    def variances(self, inverse: Array) -> Array:
+        """One fit's variance at the points, over sigma^2."""
+        terms = _pairs(self.design, self.design)
+        terms *= inverse.take(self._band_places).take(self._piece, axis=1)
+        found: Array = _TIMES_IN_BLOCK.dot(terms)
+        return found
+
     def rss(self, solutions: Solutions) -> Array:
         """Each fit's weighted sum of squares about the points."""
-        taken = solutions.coefficients.take(self.columns, axis=1)
-        residuals = np.einsum("lan,an->ln", taken, self.design)
+        residuals = self.fitted(solutions.coefficients)
         residuals -= self.points.y
         residuals *= residuals
         found: Array = residuals.dot(self.points.mass)
         return found
 
-    def spline(self, solutions: Solutions, which: int = 0) -> Spline:
-        """One of the fits, piece by piece."""
-        first = np.arange(-1, len(self.knots))
-        first[0], first[-1] = 0, first[-2]
-        own = solutions.coefficients[which].take(first + _FOUR)
-        inverse = solutions.inverse[which].take(4 * first + _BLOCK_PLACE[..., None])
-        half = np.einsum("pak,abk->pbk", self.shapes, inverse)
-        return Spline(
-            self.knots,
-            np.concatenate((self.knots[:1], self.knots)),
-            self.widths,
-            np.einsum("pak,ak->pk", self.shapes, own),
-            np.einsum("pbk,qbk->pqk", half, self.shapes),
-        )
+    def spline(self, solutions: Solutions, which: int = 0, line: Straight = Straight()) -> Spline:  # noqa: B008
+        """One of the fits, as a curve that can be read anywhere."""
+        return Spline(self.knots, solutions.coefficients[which], solutions.inverse[which], line)

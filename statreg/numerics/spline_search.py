@@ -6,6 +6,7 @@ measured along a `ruler` on which a bandwidth is penalty^(1/4) long everywhere, 
 at even steps on it. The number of bandwidths in the whole range is the fit's `detail`.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,8 +15,8 @@ import numpy as np
 
 from statreg.errors import FitError
 from statreg.numerics.arrays import Array
-from statreg.numerics.condense import Points, condense_line, pool_ties, run_starts
-from statreg.numerics.spline_basis import Basis, Spline
+from statreg.numerics.condense import Points, condense_line, pool_ties, run_lengths, run_starts
+from statreg.numerics.spline_basis import Basis, Straight, Solutions, Spline
 
 # Knots to a bandwidth: enough for a fit, enough to compare fits, and the most before rounding.
 _FINE, _COARSE, _CROWDED = 32, 3, 400
@@ -27,7 +28,7 @@ _GRID_STEP, _BATCH, _DEFERRED = 0.5, 6, 4
 _DETAIL_PER_DF = math.sqrt(8)
 _WIDTH, _MOST_BRACKETS = 0.12, 10
 _BIAS_POWER = 4.5
-_BRACKET, _FINE_BRACKET = np.linspace(-1, 1, 5), np.linspace(-1, 1, 101)
+_BRACKET, _FINE_BRACKET = (-1.0, -0.5, 0.0, 0.5, 1.0), np.linspace(-1, 1, 101)
 _TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 5) @ np.linalg.inv(np.vander(_BRACKET))
 
 
@@ -39,7 +40,7 @@ class Scores(NamedTuple):
     rss: list[float]
 
 
-Score = Callable[[Basis, Array], Scores]
+Score = Callable[[Basis, list[float]], Scores]
 
 
 def _ruler(points: Points) -> Array:
@@ -88,8 +89,8 @@ class SplineProblem:
         """The places of values that count as distinct. The shift keeps round ones off the cuts."""
         return run_starts(np.floor((x - self.points.x[0, len(self.ruler) // 2]) / self.tie + 0.382))
 
-    def penalties(self, details: Array) -> Array:
-        return (self.length / details) ** 4
+    def penalties(self, details: list[float]) -> list[float]:
+        return [(self.length / detail) ** 4 for detail in details]
 
     def detail_of(self, penalty: float) -> float:
         return max(self.length / penalty**0.25, _STRAIGHT) if penalty else math.inf
@@ -127,9 +128,29 @@ class SplineProblem:
             self.crowding = max(len(places), self.length / max(narrowest, 1e-300))
         return self.basis
 
-    def fit(self, detail: float) -> Spline:
+    def fit(self, detail: float, line: Straight) -> tuple[Spline, Array, Array]:
+        """The curve with `line` added to it, and each row's residual and leverage."""
         basis = self.basis_for(detail, detail, _FINE)
-        return basis.spline(basis.solve(self.penalties(np.array([detail]))))
+        solutions = basis.solve(self.penalties([detail]))
+        return basis.spline(solutions, 0, line), *self._at_rows(basis, solutions, 0)
+
+    def _at_rows(self, basis: Basis, solutions: Solutions, which: int) -> tuple[Array, Array]:
+        """Each row's residual and leverage. The basis already has the rows' B-splines, unless
+        nodes stand for them."""
+        rows = self.rows
+        if self.nodes is self.points:
+            mean = basis.fitted(solutions.coefficients[which])
+            variance = basis.variances(solutions.inverse[which])
+            if self.points is not rows:
+                mean, variance = mean.repeat(self.ties), variance.repeat(self.ties)
+        else:
+            mean, variance = basis.spline(solutions, which).along(rows.x[0])
+        return np.subtract(rows.y, mean, mean), np.multiply(variance, rows.mass, variance)
+
+    @functools.cached_property
+    def ties(self) -> Array:
+        """The number of rows at each point."""
+        return run_lengths(run_starts(self.rows.x[0]), len(self.rows.y))
 
     def detail_for_df(self, df: float) -> float:
         """The detail at which the smoother matrix has the trace `df`."""
@@ -146,7 +167,7 @@ class SplineProblem:
         for _ in range(100):
             detail = math.exp(guess)
             basis = self.basis_for(detail, detail, _FINE * (2 if self.basis is None else 1))
-            edf = float(basis.edf(basis.solve(self.penalties(np.array([detail]))))[0])
+            edf = float(basis.edf(basis.solve(self.penalties([detail])))[0])
             if abs(edf - df) <= (1e-9 if high - low > 1e-9 else 1e-4) * df:
                 return detail
             miss = odds(edf) - odds(df)
@@ -158,13 +179,13 @@ class SplineProblem:
                 guess = (low + high) / 2 if high < math.inf else low + 1
         raise FitError(f"No penalty gives df={df:g}: some values of x are too close to tell apart.")
 
-    def gcv(self, basis: Basis, penalties: Array) -> Scores:
+    def gcv(self, basis: Basis, penalties: list[float]) -> Scores:
         """Generalised cross-validation: n RSS / (n - edf)^2."""
         rows, solutions = self.rows, basis.solve(penalties)
         if math.isnan(self.within):
             # What the nodes hide is the same for every fit: measure it about one of them.
             if self.nodes is self.points:
-                hidden, shown = rows.y - np.interp(rows.x[0], self.nodes.x[0], self.nodes.y), 0.0
+                hidden, shown = rows.y - self.points.y.repeat(self.ties), 0.0
             else:
                 hidden = rows.y - basis.spline(solutions, -1).along(rows.x[0], False)[0]
                 shown = basis.rss(solutions)[-1]
@@ -177,13 +198,13 @@ class SplineProblem:
         ]
         return Scores(scores, edf, rss)
 
-    def cv(self, basis: Basis, penalties: Array) -> Scores:
+    def cv(self, basis: Basis, penalties: list[float]) -> Scores:
         """The mean of the squared leave-one-out residuals."""
         rows, solutions = self.rows, basis.solve(penalties)
         found = Scores([], basis.edf(solutions).tolist(), [])
         for which in range(len(penalties)):
-            mean, variance = basis.spline(solutions, which).along(rows.x[0])
-            errors, left = rows.y - mean, 1 - variance * rows.mass
+            errors, leverage = self._at_rows(basis, solutions, which)
+            left = 1 - leverage
             found.rss.append(float((errors * rows.mass) @ errors))
             errors /= left
             press = float((errors * rows.mass) @ errors) if left.min() > 1e-9 else math.inf
@@ -198,7 +219,7 @@ class SplineProblem:
         return score > max(noise * (1 + 4 / math.sqrt(len(steps))), self.rounding)
 
     def _batch(
-        self, score: Score, basis: Basis, details: Array, deferred: int
+        self, score: Score, basis: Basis, details: list[float], deferred: int
     ) -> tuple[list[float], float]:
         """The scores, and the last fit's degrees of freedom.
 
@@ -224,8 +245,8 @@ class SplineProblem:
         while True:
             count = int(math.log(max(enough / edf, 1)) / _GRID_STEP) + 1
             count = count if small and not len(scores) else min(count, _BATCH)
-            details = np.exp(_GRID_STEP * np.arange(len(scores) + 1, len(scores) + count + 1))
-            least, most = details.item(0), details.item(-1)
+            details = [math.exp(_GRID_STEP * (len(scores) + step + 1)) for step in range(count)]
+            least, most = details[0], details[-1]
             basis = self.basis_for(least, most, _FINE / 4 if small else _COARSE)
             deferred = _DEFERRED if count > 2 * _DEFERRED else 0
             fresh, edf = self._batch(score, basis, details, deferred)
@@ -250,8 +271,8 @@ class SplineProblem:
         else:
             middle, width = 0.0, 2 * _GRID_STEP
         for attempt in range(_MOST_BRACKETS):
-            details = np.exp(middle + width * _BRACKET)
-            basis = self.basis_for(details.item(0), details.item(-1), _FINE / 2)
+            details = [math.exp(middle + width * step) for step in _BRACKET]
+            basis = self.basis_for(details[0], details[-1], _FINE / 2)
             logs = list(map(math.log, score(basis, self.penalties(details)).values))
             place = logs.index(min(logs))
             if best == attempt == 0 and logs[0] <= logs[place] + 1e-7:

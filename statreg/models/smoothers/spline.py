@@ -20,7 +20,7 @@ from statreg.models.smoothers.sample import (
 )
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points
-from statreg.numerics.spline_basis import Spline
+from statreg.numerics.spline_basis import Spline, Straight
 from statreg.numerics.spline_search import SplineProblem
 from statreg.report.document import Line
 
@@ -90,16 +90,11 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
         detail = problem.detail_for_df(options["df"])
     else:
         detail = problem.best_detail(problem.gcv if options["criterion"] == "gcv" else problem.cv)
-    spline = problem.fit(detail)
-    residuals, leverage = spline.along(points.x[0])
-    np.subtract(offset, residuals, out=residuals)
-    leverage *= points.mass
-    spline.polynomials[0] += middle + slope * (spline.origins - centre)
-    spline.polynomials[1] += slope * spline.widths
+    spline, residuals, leverage = problem.fit(detail, Straight(centre, middle, slope))
     edf = float(leverage.sum())
     left = rows.n - edf if rows.n - edf > 1e-6 else 0.0
     squares = float((residuals * points.mass).dot(residuals))
-    lam = problem.penalties(np.array(detail)) * units if options["lam"] is None else options["lam"]
+    lam = problem.penalties([detail])[0] * units if options["lam"] is None else options["lam"]
     return sample, Smooth(residuals, leverage, leverage, edf, left, squares), spline, float(lam)
 
 
