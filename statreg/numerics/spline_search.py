@@ -27,9 +27,8 @@ _TIED = 1e-7  # In interquartile ranges: values this close share a knot.
 _GRID_STEP, _BATCH, _DEFERRED = 0.5, 6, 4
 _DETAIL_PER_DF = math.sqrt(8)
 _WIDTH, _MOST_BRACKETS = 0.12, 10
-_BIAS_POWER = 4.5
-_BRACKET, _FINE_BRACKET = (-1.0, -0.5, 0.0, 0.5, 1.0), np.linspace(-1, 1, 101)
-_TO_FINE_BRACKET = np.vander(_FINE_BRACKET, 5) @ np.linalg.inv(np.vander(_BRACKET))
+_BRACKET = (-1.0, -0.5, 0.0, 0.5, 1.0)
+_TRUSTED = 0.87  # The share of a bracket in which its quartic's slope is as good as at its points.
 
 
 class Scores(NamedTuple):
@@ -43,9 +42,8 @@ class Scores(NamedTuple):
 Score = Callable[[Basis, list[float]], Scores]
 
 
-def _ruler(points: Points) -> Array:
+def _ruler(points: Points, gaps: Array) -> Array:
     x, mass = points.x[0], points.mass
-    gaps = x[1:] - x[:-1]
     # Tight clusters act across the gaps between them, so the mean density is a floor.
     lengths = np.maximum(mass[1:], mass[:-1])
     lengths /= gaps
@@ -53,7 +51,7 @@ def _ruler(points: Points) -> Array:
     np.sqrt(np.sqrt(lengths, out=lengths), out=lengths)
     lengths *= gaps
     ruler = np.zeros(len(x))
-    lengths.cumsum(out=ruler[1:])
+    np.add.accumulate(lengths, out=ruler[1:])
     return ruler
 
 
@@ -74,11 +72,12 @@ class SplineProblem:
     def __init__(self, rows: Points) -> None:
         self.rows = rows
         self.points = self.nodes = pool_ties(rows)
-        self.ruler = self.node_ruler = _ruler(self.points)
-        self.length = float(self.ruler[-1])
         x = self.points.x[0]
-        self.tie = _TIED * float(x[-1 - len(x) // 4] - x[len(x) // 4])
-        self.most_df = len(self._apart(x))
+        gaps = x[1:] - x[:-1]
+        self.ruler = self.node_ruler = _ruler(self.points, gaps)
+        self.length = self.ruler.item(-1)
+        self.tie = _TIED * (x.item(-1 - len(x) // 4) - x.item(len(x) // 4))
+        self.most_df = len(x if gaps[gaps.argmin()] > 2 * self.tie else self._apart(x))
         self.rounding = max(1e-28 * float(rows.mass[0]), 1e-300)  # Scores below this are all alike.
         self.cells = 0.0
         self.within = 0.0
@@ -109,12 +108,16 @@ class SplineProblem:
             self.node_ruler = np.interp(self.nodes.x[0], self.points.x[0], self.ruler)
         self.within = math.nan if self.nodes is not self.rows else 0.0
 
-    def basis_for(self, least: float, most: float, per_bandwidth: float) -> Basis:
-        """A basis that suits every detail from `least` to `most`."""
+    def basis_for(self, least: float, most: float, per_bandwidth: float, spare: int = 1) -> Basis:
+        """A basis that suits every detail from `least` to `most`.
+
+        A new one has `spare` times the knots needed, so that it may serve the next step too.
+        """
         self._condense(most)
         wanted = per_bandwidth * most
         crowded = self.crowding > _CROWDED * least * min(least, 1.0)
         if self.basis is None or self.resolution < wanted or crowded:
+            wanted *= spare
             if wanted < _FINEST:
                 places = _thinned(self.node_ruler, self.length / wanted)
             else:
@@ -124,7 +127,8 @@ class SplineProblem:
                 places = places[self._apart(self.nodes.x[0, places])]
             self.basis = Basis(self.nodes, places)
             marks = self.node_ruler[places]
-            narrowest = (marks[3:] - marks[:-3]).min(initial=self.length)
+            spans = marks[3:] - marks[:-3]
+            narrowest = spans.item(spans.argmin()) if len(spans) else self.length
             self.crowding = max(len(places), self.length / max(narrowest, 1e-300))
         return self.basis
 
@@ -190,13 +194,12 @@ class SplineProblem:
                 hidden = rows.y - basis.spline(solutions, -1).along(rows.x[0], False)[0]
                 shown = basis.rss(solutions)[-1]
             self.within = max(float((hidden * rows.mass) @ hidden - shown), 0.0)
-        n, edf = len(rows.y), basis.edf(solutions).tolist()
-        rss = [one + self.within for one in basis.rss(solutions).tolist()]
-        scores = [
-            max(n * squares / (n - used) ** 2, self.rounding) if n - used > 1e-4 else math.inf
-            for squares, used in zip(rss, edf, strict=True)
-        ]
-        return Scores(scores, edf, rss)
+        n, found = len(rows.y), Scores([], basis.edf(solutions).tolist(), [])
+        for squares, edf in zip(basis.rss(solutions).tolist(), found.edf, strict=True):
+            found.rss.append(rss := squares + self.within)
+            left = n - edf
+            found.values.append(max(n * rss / left**2, self.rounding) if left > 1e-4 else math.inf)
+        return found
 
     def cv(self, basis: Basis, penalties: list[float]) -> Scores:
         """The mean of the squared leave-one-out residuals."""
@@ -263,52 +266,64 @@ class SplineProblem:
     def best_detail(self, score: Score) -> float:
         """The detail with the least score: from the scan, by brackets that move and narrow."""
         best, scores = self._scan(score)
-        middle, width = _GRID_STEP * (best + 1), _WIDTH
         if best == len(scores) - 1:
-            return math.exp(middle)
-        if best:
-            middle += _likely_shift(scores[best - 1 : best + 2])
-        else:
-            middle, width = 0.0, 2 * _GRID_STEP
+            return math.exp(_GRID_STEP * (best + 1))
+        middle, width = (_first_guess(scores, best), _WIDTH) if best else (0.0, 2 * _GRID_STEP)
+        known: dict[float, float] = {}
         for attempt in range(_MOST_BRACKETS):
-            details = [math.exp(middle + width * step) for step in _BRACKET]
-            basis = self.basis_for(details[0], details[-1], _FINE / 2)
-            logs = list(map(math.log, score(basis, self.penalties(details)).values))
+            details = {step: math.exp(middle + width * step) for step in _BRACKET}
+            last, basis = self.basis, self.basis_for(details[-1], details[1], _FINE / 2, spare=2)
+            known = known if basis is last else {}
+            fresh = [step for step in _BRACKET if step not in known]
+            found = score(basis, self.penalties([details[step] for step in fresh])).values
+            known.update(zip(fresh, map(math.log, found), strict=True))
+            logs = [known[step] for step in _BRACKET]
             place = logs.index(min(logs))
             if best == attempt == 0 and logs[0] <= logs[place] + 1e-7:
                 return _STRAIGHT
-            if 0 < place < 4:
-                bend = logs[place - 1] - 2 * logs[place] + logs[place + 1]
-                fourth = logs[0] + logs[4] - 4 * (logs[1] + logs[3]) + 6 * logs[2]
-                if abs(fourth) <= 0.25 * bend < math.inf and width <= _WIDTH:
-                    curve = _TO_FINE_BRACKET.dot(logs)
-                    place = int(curve[1:-1].argmin()) + 1
-                    shift = _vertex(curve[place - 1 : place + 2]) * 2 / (len(curve) - 1)
-                    return math.exp(middle + width * (_FINE_BRACKET[place] + shift))
-            middle += width * _BRACKET[place]
-            width *= 0.4 if 0 < place < 4 else 1.0
+            shift, inner = _quartic_least(logs, place), min(max(place, 1), 3)
+            bend = logs[inner - 1] - 2 * logs[inner] + logs[inner + 1]
+            fourth = logs[0] + logs[4] - 4 * (logs[1] + logs[3]) + 6 * logs[2]
+            if width > _WIDTH:
+                middle, width, known = middle + width * shift, _WIDTH, {}
+            elif abs(shift) < _TRUSTED and abs(fourth) <= 0.25 * bend < math.inf:
+                return math.exp(middle + width * shift)
+            elif place == inner:
+                middle, width, known = middle + width * _BRACKET[place], 0.4 * width, {}
+            else:
+                middle += width * _BRACKET[place]
+                known = {step - _BRACKET[place]: log for step, log in known.items()}
         return math.exp(middle)
 
 
-def _likely_shift(scores: list[float]) -> float:
-    """From the best of three scores on the grid to the least, as a first guess.
-
-    Variance rises in step with the detail, and squared bias falls as a high power of it.
-    """
-    before, here, after = scores
-    rise, fall = math.exp(_GRID_STEP), math.exp(-_BIAS_POWER * _GRID_STEP)
-    left, right = before - here, after - here
-    bias, variance = (
-        left * (rise - 1) - right * (1 / rise - 1),
-        left * (1 - fall) + right * (1 / fall - 1),
-    )
-    if not 0 < variance < math.inf:
-        return 0.0
-    return math.log(_BIAS_POWER * bias / variance) / (_BIAS_POWER + 1)
+def _first_guess(scores: list[float], best: int) -> float:
+    """The log of the detail with the least score, from five scores on the grid around the best."""
+    first = max(min(best - 2, len(scores) - 5), 0)
+    while first < min(best - 1, len(scores) - 5) and scores[first] == math.inf:
+        first += 1
+    if len(scores) < 5:
+        return _GRID_STEP * (best + 1)
+    shift = _quartic_least(list(map(math.log, scores[first : first + 5])), best - first)
+    return _GRID_STEP * (first + 3 + 2 * shift)
 
 
-def _vertex(values: Array) -> float:
-    """Where the parabola through values at -1, 0 and 1 is least."""
-    before, here, after = values.tolist()
-    bend = before - 2 * here + after
-    return max(min((before - after) / (2 * bend), 1.0), -1.0) if 0 < bend < math.inf else 0.0
+def _quartic_least(values: list[float], place: int) -> float:
+    """Where, from -1 to 1, the quartic through five values is least, next to the one at `place`."""
+    if not sum(values) < math.inf:
+        return _BRACKET[place]
+    a, b, c, d, e = values
+    a, b, d, e = a - c, b - c, d - c, e - c
+    third, fourth = (e - a) / 2 - (d - b), a + e - 4 * (b + d)
+    first, second = (d - b) / 2 - third / 6, b + d - fourth / 12
+    # Newton's method on the slope, in steps between the values, bisecting where it strays.
+    at, low, high = place - 2.0, max(place - 3, -2.0), min(place - 1, 2.0)
+    for _ in range(20):
+        slope = first + at * (second + at * (third / 2 + at * fourth / 6))
+        bend = second + at * (third + at * fourth / 2)
+        low, high = (low, at) if slope > 0 else (at, high)
+        last, at = at, at - slope / bend if bend > 0 else math.inf
+        if not low <= at <= high:
+            at = (low + high) / 2
+        if abs(at - last) < 1e-4:
+            break
+    return at / 2

@@ -181,7 +181,7 @@ class Smoother(Regression, Likelihood, Model):
         return super().row_results() | {"hat": self.hatvalues()}
 
     def _freedom_line(self) -> Line:
-        return ("Equivalent degrees of freedom: ", self.edf, "; residual: ", self.df_residual())
+        return ("Equivalent degrees of freedom: ", self.edf, "; residual: ", self.smooth.df_residual)
 
     def brief(self) -> Sequence[Section]:
         sigma = ("Residual standard error: ", math.sqrt(self.dispersion))
