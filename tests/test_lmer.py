@@ -48,7 +48,7 @@ def test_estimates_equal_lme4s(key):
     close(
         fit.glance()[["sigma", "loglik", "aic", "bic", "df_residual", "nobs"]], r["measures"], 1e-7
     )
-    close([column.values for column in report.document()[1][1].columns], r["scaled"], 1e-5)
+    close(report.document()[1][1].columns[0].values, r["scaled"], 1e-5)
     assert sr.is_singular(fit) == r["singular"][0] == ("singular" in str(report))
 
 

@@ -18,21 +18,19 @@ _HEADINGS = {
 
 
 def residual_section(five_numbers: Sequence[float], title: str = "Residuals") -> Table:
-    named = zip(("Min", "1Q", "Median", "3Q", "Max"), five_numbers, strict=True)
-    ends = five_numbers[::4]
-    return Table(title, (), [Column(name, [value], "spread", ends) for name, value in named])
+    headings = ("Min", "1Q", "Median", "3Q", "Max")
+    return Table(title, headings, [Column("", five_numbers, "spread")], across=True)
 
 
 def measures_section(
     figures: Mapping[str, float], shown: Sequence[str], footer: Sequence[Line] = ()
 ) -> Table:
     """Those of the `shown` figures that the model has."""
-    columns = [
-        Column(_HEADINGS.get(name, name), [figures[name]], "measure")
-        for name in shown
-        if name in figures
-    ]
-    return Table("Fit", (), columns, footer=footer)
+    names = [name for name in shown if name in figures]
+    values = Column("", [figures[name] for name in names], "measure")
+    return Table(
+        "Fit", list(map(_HEADINGS.get, names, names)), [values], False, footer, across=True
+    )
 
 
 def notes_section(notes: Sequence[Line]) -> list[Text]:

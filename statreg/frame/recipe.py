@@ -174,9 +174,10 @@ class Recipe:
 
         chosen, unknown = chosen_rows(subset, scope)
         kept, dropped, undefined = complete_rows(table, nodes, values, chosen)
-        dropped = dropped._replace(
-            missing=dropped.missing + unknown, outside_subset=dropped.outside_subset - unknown
-        )
+        if unknown:
+            dropped = dropped._replace(
+                missing=dropped.missing + unknown, outside_subset=dropped.outside_subset - unknown
+            )
         for variable, value in values.items():
             if variable.role not in _ONLY_CHECKED:
                 value = value if kept is None else take(value, kept)

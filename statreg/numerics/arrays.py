@@ -33,6 +33,12 @@ def all_finite(values: Array) -> bool:
     return bool(flat.dot(flat) < np.inf) or bool(np.isfinite(flat).all())
 
 
+def greatest(values: Array) -> float:
+    """The largest value, or NaN if there is one. On few values `max` takes thrice as long."""
+    found: float = values.item(values.argmax())
+    return found
+
+
 def horner(coefficients: Array, u: Array) -> Array:
     """Polynomials of degree 1 or more, by rising power along the first axis, at `u`."""
     found: Array = coefficients[-1] * u
@@ -137,8 +143,8 @@ def quantiles(values: Array, shares: Sequence[float], overwrite: bool = False) -
     found = []
     for share in shares:
         whole, part = divmod((len(ordered) - 1) * share, 1)
-        low = float(ordered[int(whole)])
-        found.append(low + part * (float(ordered[int(whole) + 1]) - low) if part else low)
+        low = float(ordered.item(int(whole)))
+        found.append(low + part * (ordered.item(int(whole) + 1) - low) if part else low)
     return found
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from statreg.errors import FitError
 from statreg.numerics.arrays import Array
 from statreg.numerics.condense import Points, condense_line, pool_ties, run_lengths, run_starts
-from statreg.numerics.spline_basis import Basis, Straight, Solutions, Spline
+from statreg.numerics.spline_basis import Basis, Solutions, Spline, Straight
 
 # Knots to a bandwidth: enough for a fit, enough to compare fits, and the most before rounding.
 _FINE, _COARSE, _CROWDED = 32, 3, 400

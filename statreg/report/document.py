@@ -29,7 +29,10 @@ class Column(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Columns, with row labels or none. With `stars`, the last column's p-values are starred."""
+    """Columns, with row labels or none. With `stars`, the last column's p-values are starred.
+
+    With `across`, its one column is shown as a row, under the labels.
+    """
 
     title: str
     labels: Sequence[str]
@@ -37,6 +40,7 @@ class Table(NamedTuple):
     stars: bool = False
     footer: Sequence[Line] = ()
     missing: str = "NA"
+    across: bool = False
 
 
 class Text(NamedTuple):

@@ -83,6 +83,10 @@ def _stars(p: float) -> str:
 
 def grid(table: Table) -> list[tuple[list[str], bool]]:
     """A table's columns of text, each with its heading first, and whether it aligns left."""
+    if table.across:
+        _, values, style, beside = table.columns[0]
+        texts = cells(values, style, beside, table.missing)
+        return [([label, text], False) for label, text in zip(table.labels, texts, strict=True)]
     columns = [(["", *map(str, table.labels)], True)] if len(table.labels) else []
     for name, values, style, beside in table.columns:
         values = _plain(values)
@@ -105,7 +109,7 @@ def sentence(line: Line) -> str:
         elif isinstance(piece, Figure):
             text += cells([piece.value], piece.style)[0]
         else:
-            text += cells([piece], "measure")[0]
+            text += _measure(piece) if math.isfinite(piece) else _special(piece, "NA")
     return text
 
 

@@ -2,8 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import repeat
+from collections.abc import Sequence
 
 from statreg.report.document import Section, Table
 from statreg.report.numbers import grid, printable, sentence
@@ -28,7 +27,7 @@ def render(title: str, sections: Sequence[Section]) -> str:
 
 def _wrapped(text: str) -> list[str]:
     text = printable(text)
-    if 2 * len(text) <= WIDTH or _width(text) <= WIDTH:
+    if _width(text) <= WIDTH:
         return [text]
     room = WIDTH if _width(text) <= len(text) else WIDTH // 2
     return textwrap.wrap(text, room, subsequent_indent="  ", break_on_hyphens=False)
@@ -45,34 +44,40 @@ def _width(text: str) -> int:
 
 def _table(table: Table) -> list[str]:
     """Columns that do not fit go to another panel, and a long label to a line of its own."""
-    columns, widths, slots, whole = [], [], [], ""
-    for texts, left in grid(table):
-        if len(texts[0]) > WIDTH // 2:
-            texts[0] = f"{texts[0][:18]}...{texts[0][-18:]}"
-        columns.append(texts)
-        widths.append(max(map(len, texts)))
-        slots.append("%-*s" if left else "%*s")
-        whole += "".join(texts)
+    if not (found := grid(table)):
+        return []
+    columns, lefts = zip(*found, strict=True)
+    whole = "".join(map("".join, columns))
     plain = whole.isascii() and whole.isprintable()
-    if not plain:
-        columns = [list(map(printable, texts)) for texts in columns]
-        widths = [max(map(_width, texts)) for texts in columns]
-    margin, long = int(len(table.labels) > 0), {}
+    widths = [max(map(len, texts)) for texts in columns]
+    if not plain or max(widths) > WIDTH // 2:
+        for texts in columns:
+            if len(texts[0]) > WIDTH // 2:
+                texts[0] = f"{texts[0][:18]}...{texts[0][-18:]}"
+            texts[:] = texts if plain else map(printable, texts)
+        widths = [max(map(len if plain else _width, texts)) for texts in columns]
+    margin, long = int(len(table.labels) > 0 and not table.across), {}
     if margin and widths[0] > (room := max(WIDTH - sum(widths[1:]) - 2 * len(widths[1:]), 24)):
         long = {place: label for place, label in enumerate(columns[0]) if _width(label) > room}
-        columns[0] = ["" if place in long else label for place, label in enumerate(columns[0])]
+        for place in long:
+            columns[0][place] = ""
         widths[0] = room
-    fields: list[Iterable[object]] = []  # For each column, its cells' lengths and then the cells.
-    for texts, width in zip(columns, widths, strict=True):
-        lengths = repeat(width) if plain else [width + len(one) - _width(one) for one in texts]
-        fields += lengths, texts
+    if plain:
+        slots = [
+            f"%{-width if left else width}s" for width, left in zip(widths, lefts, strict=True)
+        ]
+    else:  # A template would count characters, which here are not all one column wide.
+        slots = ["%s"] * len(columns)
+        for texts, width, left in zip(columns, widths, lefts, strict=True):
+            pad = str.ljust if left else str.rjust
+            texts[:] = [pad(one, width + len(one) - _width(one)) for one in texts]
     start, lines, room = margin, [], WIDTH - margin * widths[0]
     while start < len(columns):
         end = min(len(columns), start + WIDTH // 3)
         while end > start + 1 and sum(widths[start:end]) + 2 * (end - start) > room:
             end -= 1
         template = "  ".join(slots[:margin] + slots[start:end])
-        rows = zip(*fields[: 2 * margin], *fields[2 * start : 2 * end], strict=False)
+        rows = zip(*columns[:margin], *columns[start:end], strict=False)
         panel = [(template % row).rstrip() for row in rows]
         for place in reversed(long):
             panel[place:place] = _wrapped(long[place])

@@ -18,7 +18,7 @@ from statreg.fit.sections import measures_section, notes_section, residual_secti
 from statreg.frame.rows import Block
 from statreg.models.base import Model
 from statreg.models.smoothers.sample import Sample, predictor_names
-from statreg.numerics.arrays import Array, five_numbers
+from statreg.numerics.arrays import Array, five_numbers, greatest
 from statreg.report.document import Line, Section
 from statreg.report.report import Report
 
@@ -49,7 +49,7 @@ class Smooth(NamedTuple):
 def deleted_residuals(residuals: Array, own_share: Array) -> Array:
     """What each residual would be without its row; NaN for a row that is fitted by itself."""
     left: Array = 1 - own_share
-    if own_share.max() > _FULL_LEVERAGE:
+    if greatest(own_share) > _FULL_LEVERAGE:
         left[own_share > _FULL_LEVERAGE] = np.nan
     return np.divide(residuals, left, out=left)
 
@@ -72,7 +72,7 @@ class Smoother(Regression, Likelihood, Model):
     def notes(self) -> list[Line]:
         if not self.smooth.df_residual:
             return ["The curve passes through every point, so sigma cannot be estimated."]
-        if self.smooth.own_share.max() <= _FULL_LEVERAGE:
+        if greatest(self.smooth.own_share) <= _FULL_LEVERAGE:
             return []
         block = self.rows.in_memory().block()
         alone = np.sort(self.sample.order[self.smooth.own_share > _FULL_LEVERAGE])
@@ -104,7 +104,7 @@ class Smoother(Regression, Likelihood, Model):
 
     def _squares(self, values: Array) -> float:
         weighted = values * self.sample.rows.mass if self.rows.weighted else values
-        return float(weighted @ values) * self.sample.squares_scale
+        return float(weighted.dot(values)) * self.sample.squares_scale
 
     @functools.cached_property
     def _rss(self) -> float:
@@ -163,7 +163,7 @@ class Smoother(Regression, Likelihood, Model):
 
     def figures(self) -> dict[str, Any]:
         _, y, weights, _ = self.sample.rows
-        total = self._squares(y - (y @ weights) / weights.sum())
+        total = self._squares(y - y.dot(weights) / self.sample.total)
         left, df = self._rss / total if total else math.nan, self.smooth.df_residual
         return {
             **explained_figures(left, len(y) - 1, df),
@@ -181,7 +181,12 @@ class Smoother(Regression, Likelihood, Model):
         return super().row_results() | {"hat": self.hatvalues()}
 
     def _freedom_line(self) -> Line:
-        return ("Equivalent degrees of freedom: ", self.edf, "; residual: ", self.smooth.df_residual)
+        return (
+            "Equivalent degrees of freedom: ",
+            self.edf,
+            "; residual: ",
+            self.smooth.df_residual,
+        )
 
     def brief(self) -> Sequence[Section]:
         sigma = ("Residual standard error: ", math.sqrt(self.dispersion))

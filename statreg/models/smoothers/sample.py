@@ -12,7 +12,7 @@ from statreg.frame.recipe import model_rows
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Frame, Rows
 from statreg.models.base import check_plain
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import Array, greatest
 from statreg.numerics.condense import Points
 
 _LARGEST_SQUARE = 1e290
@@ -58,7 +58,7 @@ class Sample(NamedTuple):
 
     The scales are powers of two, so nothing is rounded. `order` gives each one's place in the fit's
     rows, and a response is `level + y_scale * y` beyond any offset. A weight is
-    `weight_scale` times the point's mass.
+    `weight_scale` times the point's mass, and `total` is the sum of the masses.
     """
 
     rows: Points
@@ -67,6 +67,7 @@ class Sample(NamedTuple):
     level: float
     y_scale: float
     weight_scale: float
+    total: float
 
     @property
     def squares_scale(self) -> float:
@@ -103,7 +104,7 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
     scales: list[float] = []
     for name, column, row in zip(names, columns, x, strict=True):
         column.take(order, out=row, mode="clip")
-        low, high = (row[0], row[-1]) if not scales else (row.min(), row.max())
+        low, high = (row.item(0), row.item(-1)) if not scales else (row.min(), row.max())
         if low == high and len(names) > 1:
             raise DataError(f"{name} is {low:g} in every row used. Remove it from the formula.")
         scales.append(_power_of_two(high / 2 - low / 2))
@@ -114,17 +115,19 @@ def sample_of(frame: Frame, kind: str, most: int) -> Sample:
             f"{np.unique(x, axis=1).shape[1]}. For so few, use lm()."
         )
     y = block.y_less_offset().take(order)
-    level = float(np.sort(y[:: len(y) // 16 + 1])[min(len(y), 16) // 4])
+    level = sorted(y[:: len(y) // 16 + 1].tolist())[min(len(y), 16) // 4]
     y -= level
-    y_scale = _power_of_two(max(y.max(), -y.min()))
+    y_scale = _power_of_two(max(greatest(y), -y.item(y.argmin())))
     y /= y_scale
     if block.weights is None:
-        weights, weight_scale = np.ones(frame.n), 1.0
+        weights, weight_scale, total = np.ones(frame.n), 1.0, float(frame.n)
     else:
         weights = block.weights.take(order)
         weight_scale = _power_of_two(weights.max())
         weights /= weight_scale
-    sample = Sample(Points(x, y, weights, weights), order, scales, level, y_scale, weight_scale)
+        total = float(weights.sum())
+    points = Points(x, y, weights, weights)
+    sample = Sample(points, order, scales, level, y_scale, weight_scale, total)
     for square in (y_scale * y_scale, sample.squares_scale):
         if not 1 / _LARGEST_SQUARE < square < _LARGEST_SQUARE:
             raise DataError(

@@ -69,15 +69,15 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     sample = sample_of(rows.in_memory(), "smooth_spline", 1)
     points, options = sample.rows, request.options
     # The line has no penalty. Without it, rounding scales with the bends alone.
-    total = float(points.mass.sum())
-    centre, middle = points.x[0].dot(points.mass) / total, points.y.dot(points.mass) / total
-    offset = points.x[0] - centre
-    weighted = offset * points.mass
-    slope = float((weighted.dot(points.y) - middle * weighted.sum()) / weighted.dot(offset))
-    offset *= -slope
-    offset += points.y
-    offset -= middle
-    problem = SplineProblem(Points(points.x, offset, points.mass, points.weight))
+    x, y, mass = points.x[0], points.y, points.mass
+    centre, middle = float(x.dot(mass)) / sample.total, float(y.dot(mass)) / sample.total
+    offset, bends = x - centre, y - middle
+    weighted = offset * mass
+    slope = float(weighted.dot(bends) / weighted.dot(offset))
+    offset *= slope
+    bends -= offset
+    del offset, weighted
+    problem = SplineProblem(Points(points.x, bends, mass, points.weight))
     units = np.float64(sample.x_scales[0]) ** 3 * sample.weight_scale
     if options["lam"] is not None:
         detail = problem.detail_of(float(options["lam"] / units))
@@ -93,7 +93,7 @@ def _solve(request: Request, rows: Rows) -> tuple[Sample, Smooth, Spline, float]
     spline, residuals, leverage = problem.fit(detail, Straight(centre, middle, slope))
     edf = float(leverage.sum())
     left = rows.n - edf if rows.n - edf > 1e-6 else 0.0
-    squares = float((residuals * points.mass).dot(residuals))
+    squares = float((residuals * mass).dot(residuals))
     lam = problem.penalties([detail])[0] * units if options["lam"] is None else options["lam"]
     return sample, Smooth(residuals, leverage, leverage, edf, left, squares), spline, float(lam)
 
