@@ -212,3 +212,16 @@ def test_labels_stay_apart_and_inside_at_any_size(kind):
 def test_features_at_one_point_share_a_label():
     texts = [text.get_text() for text in crowded_figure("features").axes[0].texts]
     assert sum({*text.split(", ")} == {"inflection", "half response"} for text in texts) == 3
+
+
+@pytest.mark.parametrize(("link", "slope"), [("inverse", lambda mu: -(mu**2)), ("log", np.abs)])
+def test_plots_of_a_term_are_on_the_scale_of_the_link(link, slope):
+    trees = sr.dataset("trees")
+    fit = sr.glm("Volume ~ Girth + Height", trees, family="gamma", link=link)
+    mu, size = fit.fitted(), fit.coef()["Girth"]
+    working = (trees.Volume - mu) / slope(mu)
+    drawn = fit.plot("partial_residual", terms="Girth").axes[0].collections[0].get_offsets()
+    close(drawn[:, 1], size * (trees.Girth - trees.Girth.mean()) + working, 1e-6)
+    x = sr.lm("Girth ~ Height", trees, weights=(slope(mu) / mu) ** 2).residuals()
+    drawn = fit.plot("added_variable", terms="Girth").axes[0].collections[0].get_offsets()
+    close(drawn, np.column_stack([x, size * x + working]), 1e-6)

@@ -25,11 +25,11 @@ def score_statistic(smaller: Any, larger: Rows) -> float:
     """What the columns of `larger`, on the same rows, explain of a fit's working residuals."""
 
     def working(block: Block) -> Any:
-        tangent = smaller.linearisation.tangent(block)
+        tangent = model.tangent(block)
         weights = np.ones(block.n) if tangent.weights is None else tangent.weights
-        return np.column_stack([np.where(weights > 0, tangent.pearson / weights**0.5, 0), weights])
+        return np.column_stack([np.nan_to_num(model.working_residuals(tangent)), weights])
 
-    own = smaller.rows.in_memory()
+    own, model = smaller.rows.in_memory(), smaller.linearisation
     residuals, weights = own.collect(working).T
 
     def piece(block: Block) -> Piece:

@@ -45,7 +45,9 @@ class Linearisation:
 
     `root` times its transpose is the inverse of J'WJ, in the Jacobian's working coordinates;
     `reported_root` is the same for the coefficients as reported. With `known_dispersion`, as in
-    a Poisson model, studentised residuals are not rescaled.
+    a Poisson model, studentised residuals are not rescaled. `direction` is -1 under a falling link,
+    whose residuals have the sign of the response's and not the predictor's; `reported_root` is
+    then negated too.
     """
 
     tangent: Callable[[Block], Tangent]
@@ -55,6 +57,7 @@ class Linearisation:
     deviance: float
     df_residual: float
     known_dispersion: bool = False
+    direction: float = 1.0
 
     @property
     def rank(self) -> int:
@@ -68,6 +71,11 @@ class Linearisation:
         """A block of the weighted Jacobian, in columns that are orthonormal over all the rows."""
         columns = tangent.jacobian.times(self.root)
         return columns if tangent.weights is None else columns * np.sqrt(tangent.weights)[:, None]
+
+    def working_residuals(self, tangent: Tangent) -> Array:
+        """The residuals on the scale of the Jacobian's columns; NaN in a row with no weight."""
+        weights = 1.0 if tangent.weights is None else tangent.weights
+        return np.where(weights > 0, self.direction * tangent.pearson / np.sqrt(weights), np.nan)
 
     def digest(self, rows: Rows) -> Digest:
         least = max(_NOTABLE_DISTANCE, 4 / rows.n)

@@ -19,9 +19,9 @@ def _with_working_residuals(fit: Any, frame: Any, combinations: Array) -> tuple[
     model = fit.linearisation
 
     def columns(block: Block) -> Array:
-        jacobian, weights, pearson, _ = model.tangent(block)
-        working = pearson if weights is None else pearson / np.sqrt(weights)
-        return np.column_stack([jacobian.times(combinations), working])
+        tangent = model.tangent(block)
+        moves = tangent.jacobian.times(combinations)
+        return np.column_stack([moves, model.working_residuals(tangent)])
 
     found = frame.collect(columns)
     return found[:, :-1].T, found[:, -1]
@@ -33,7 +33,7 @@ def added_variable(fit: Any, canvas: Canvas, terms: Any = None, labels: int = 2)
     names = [estimates.names[place] for place in usable]
     slopes = [place for place, name in enumerate(names) if name != INTERCEPT]
     places = usable[choose(terms, names, slopes)]
-    panels, own = canvas.several(len(places)), model.reported_root[places]
+    panels, own = canvas.several(len(places)), model.direction * model.reported_root[places]
     # A column's residual on the others is X times its row of the inverse, over the diagonal.
     columns, residuals = _with_working_residuals(
         fit, frame, model.root @ own.T / (own**2).sum(axis=1)

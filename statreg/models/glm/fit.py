@@ -307,7 +307,7 @@ class GeneralisedFit(Coefficients, Influence, Classes, Likelihood, Model):
             deviance = float(self.nobs() - self.rank)
         return Linearisation(
             self.tangent, root, self.reported(root) * self._direction, self.dispersion, deviance,
-            self.nobs() - self.rank, not self.scaled,
+            self.nobs() - self.rank, not self.scaled, self._direction,
         )  # fmt: skip
 
     def robust_estimates(self, kind: str | None, cluster: Any) -> Estimates:
