@@ -225,3 +225,17 @@ def test_plots_of_a_term_are_on_the_scale_of_the_link(link, slope):
     x = sr.lm("Girth ~ Height", trees, weights=(slope(mu) / mu) ** 2).residuals()
     drawn = fit.plot("added_variable", terms="Girth").axes[0].collections[0].get_offsets()
     close(drawn, np.column_stack([x, size * x + working]), 1e-6)
+
+
+@pytest.mark.parametrize("kind", ["dates", "zoned", "durations"])
+def test_features_are_drawn_along_time(kind):
+    days = np.arange(60)
+    t = pd.to_timedelta(days, "D")
+    if kind != "durations":
+        t = t + pd.Timestamp("2024-01-01", tz="Asia/Tokyo" if kind == "zoned" else None)
+    data = pd.DataFrame({"t": t, "y": 5 / (1 + np.exp((30 - days) / 5)) + np.sin(days**2) / 50})
+    fit = sr.nls("y ~ nl(a/(1 + exp((m - t)/s)))", data)
+    spots = {text.get_text(): text.xy for text in fit.plot("features").axes[0].texts}
+    (middle,) = (spot for name, spot in spots.items() if "inflection" in name)
+    close(middle, [fit.coef()["m"], fit.coef()["a"] / 2], 1e-5)
+    assert "zero" not in fit.curve_features().table.index

@@ -25,11 +25,15 @@ _COLUMNS = ["x", "x_se", "y", "y_se"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CurveFeatures(Reported):
-    """`table` has `x, x_se, y, y_se` for each feature; `shape` has a row for each curve."""
+    """`table` has `x, x_se, y, y_se` for each feature; `shape` has a row for each curve.
+
+    `positions` are the table's `x` as numbers, which for dates and durations are days.
+    """
 
     heading: str
     table: pd.DataFrame
     shape: pd.DataFrame
+    positions: Array
 
     def _only(self, column: str) -> str:
         if len(self.shape) > 1:
@@ -98,10 +102,10 @@ def curve_features(
             rows.append(keys | dict(zip(_COLUMNS, [x_at, errors[0], y_at, errors[1]], strict=True)))
         shapes.append(keys | reader.shape())
     table = pd.DataFrame(rows, pd.Index(names, name="feature"), [*keys, *_COLUMNS])
-    axis, shape = curves[0].axis, pd.DataFrame(shapes)
+    axis, shape, positions = curves[0].axis, pd.DataFrame(shapes), np.array(table["x"], float)
     for frame, name in ((table, "x"), (shape, "from"), (shape, "to")):
         frame[name] = axis.shown(frame[name])
-    return CurveFeatures(f"Curve in {axis.name}: {fit.formula}", table, shape)
+    return CurveFeatures(f"Curve in {axis.name}: {fit.formula}", table, shape, positions)
 
 
 class _Point(NamedTuple):
@@ -206,7 +210,8 @@ class _Reader:
     def _zeros(self) -> Iterator[_Point]:
         for x, y in self.pieces:
             before, after = sign_changes(y, 1e-12 * self.scale)
-            at_origin = bool((y[x == 0] == 0).any())
+            # A tail that has underflowed is zero all around the origin, and has no root there.
+            at_origin = bool((y[x == 0] == 0).any() and y[np.abs(x) <= self.span / 100].any())
             apart = ~(at_origin & (x[before] <= 0) & (x[after] >= 0))
             apart &= self._unbroken(x[before], x[after])
             before, after = before[apart], after[apart]
@@ -305,9 +310,9 @@ class _Reader:
 
         def end(way: int) -> float:
             last = float(self.curve.pieces[-1 if way > 0 else 0][0][::way][-1])
-            poles = self.curve.poles[np.abs(self.curve.poles - last) < 1e-5 * self.span]
+            poles = self.curve.poles[self.curve.at_poles(last)]
             seen, limit = self.curve.seen, self.curve.within[way > 0]
-            if abs(last) < 1e-12 * np.abs(seen[seen != 0]).min():
+            if self.curve.at_zero(last):
                 return 0.0
             far = way * (last - seen[-1 if way > 0 else 0]) > 5 * self.span
             return float(poles[0]) if len(poles) else limit if far else last

@@ -155,8 +155,7 @@ class _Band:
 
         limit = narrow(covered, inside, np.where(open_ended, inside, x[first]))
         seen, edge = self.curve.seen, self.curve.within[way > 0]
-        at_zero = np.abs(limit) < 1e-12 * np.abs(seen[seen != 0]).min()
-        at_pole = np.abs(limit[:, None] - self.curve.poles) < 1e-5 * np.ptp(seen)
+        at_zero, at_pole = self.curve.at_zero(limit), self.curve.at_poles(limit)
         ends = at_zero | at_pole.any(axis=1) | (np.abs(limit - seen.mean()) < np.ptp(seen))
         end = np.where(ends & (limit != edge), np.where(at_zero, 0.0, limit), way * np.inf)
         return np.where(np.isnan(margin).all(), np.nan, np.where(open_ended, end, limit))

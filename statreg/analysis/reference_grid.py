@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statreg.analysis.traits import predictor_columns
 from statreg.errors import DataError, StatregError, check_memory, listing, shown, suggestion
 from statreg.fit.base import Fit
 from statreg.fit.regression import Regression
@@ -61,10 +62,9 @@ class ReferenceGrid:
 
     def __init__(self, fit: Fit, at: Mapping[str, Any]) -> None:
         self.frame, self.request = fit.rows.in_memory(), fit.request
-        terms, block = self.request.terms, self.frame.block()
+        block = self.frame.block()
         self.weights = fit.observed(block)[1] if isinstance(fit, Regression) else block.weights
-        names = self.columns([*terms.variables, terms.mean, *terms.offsets])
-        self.axes = {name: self._axis(name) for name in names}
+        self.axes = {name: self._axis(name) for name in predictor_columns(fit)}
         self.parents = self._nesting()
         for given, values in at.items():
             name = self.resolve(given)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.analysis.axis import Axis
-from statreg.analysis.traits import is_smoother
+from statreg.analysis.traits import is_smoother, predictor_columns
 from statreg.errors import StatregError, listing, suggestion
 from statreg.fit.capability import not_applicable
 from statreg.fit.regression import Regression
@@ -109,6 +109,14 @@ class Slice:
         found = np.sort(np.append(found, x[(x == 0) & np.isinf(y)]))
         return np.asarray(found[np.diff(found, prepend=-np.inf) > 1e-7 * np.ptp(self.seen)])
 
+    def at_poles(self, x: Any) -> Array:
+        """Whether a point, or each of several, is as near to each pole as the curve is followed."""
+        return np.asarray(np.abs(np.subtract.outer(x, self.poles)) < 1e-5 * np.ptp(self.seen))
+
+    def at_zero(self, x: Any) -> Any:
+        """Whether points are as near to zero as the `grid` comes."""
+        return np.abs(x) < 1e-12 * np.abs(self.seen[self.seen != 0]).min()
+
     @functools.cached_property
     def jumps(self) -> Array:
         """Rows of two points, as close as can be, between which the curve leaps."""
@@ -129,7 +137,7 @@ class Slice:
             low, high = points[each, top], points[each, top + 1]
         ends = np.column_stack([low, high])
         leaps = np.abs(np.diff(self.mean(ends)))[:, 0] / changes[places]
-        at_pole = (np.abs(low[:, None] - self.poles) < 1e-5 * np.ptp(self.seen)).any(axis=1)
+        at_pole = self.at_poles(low).any(axis=1)
         return np.asarray(ends[(leaps > 0.05) & (leaps < 1e3) & ~at_pole])
 
     @functools.cached_property
@@ -178,7 +186,7 @@ def slices(
         raise StatregError("at= is a dict with a value for each of the other predictors.")
     at, terms, frame = dict(at or {}), fit.request.terms, fit.rows.sample(_SAMPLE)
     nodes = [*terms.variables, *terms.offsets, *filter(None, [terms.mean])]
-    used = columns_in(nodes, fit.request)
+    used = predictor_columns(fit)
     recipe: Any = frame.reader
     read = columns_in(recipe.variables.values(), fit.request)
     used = read if noise else used

@@ -10,10 +10,9 @@ from statreg.analysis.nesting import not_nested
 from statreg.analysis.same_data import check_same_weights, common_frames
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.term_tests import after_blank
-from statreg.analysis.traits import is_smoother, model_lines
+from statreg.analysis.traits import is_smoother, model_lines, predictor_columns
 from statreg.errors import StatregError, check_choice, listing
 from statreg.fit.capability import not_applicable
-from statreg.frame.columns import columns_in
 from statreg.numerics.distributions import f_p
 
 _STEP = 0.02
@@ -43,7 +42,7 @@ def smoother_anova(fits: Sequence[Any], test: str | None, vcov: Any) -> TermTabl
         usable = np.where(np.abs(df) > 1e-6, df, np.nan)
         for place in range(1, len(fits)):
             small, large = sorted((place - 1, place), key=lambda one: -first[one])
-            if lacking := _predictors(fits[small]) - _predictors(fits[large]):
+            if lacking := {*predictor_columns(fits[small])} - {*predictor_columns(fits[large])}:
                 usable[place] = np.nan
                 notes.append(
                     not_nested(small + 1, large + 1, f"which lacks {listing(sorted(lacking))}")
@@ -69,8 +68,3 @@ def _residual_moments(fit: Any) -> tuple[float, float, float]:
         lower, upper = (fit.update(lam=fit.lam * math.exp(way * _STEP)).edf for way in (-1, 1))
         df = max(df + (upper - lower) / (2 * _STEP), 0.0)
     return df, df, fit.deviance()
-
-
-def _predictors(fit: Any) -> set[str]:
-    terms = fit.request.terms
-    return set(columns_in([*terms.variables, *terms.offsets], fit.request))

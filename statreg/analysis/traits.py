@@ -7,6 +7,7 @@ from typing import Any, TypeGuard
 from statreg.analysis.classifier import Classifier
 from statreg.errors import StatregError
 from statreg.fit.base import Fit
+from statreg.frame.columns import columns_in
 
 
 def family_name(fit: Any) -> str:
@@ -14,6 +15,12 @@ def family_name(fit: Any) -> str:
     if hasattr(fit, "family"):
         return str(fit.family.name)
     return str(fit.kind) if fit.kind in ("rq", "multinom") else "gaussian"
+
+
+def predictor_columns(fit: Any) -> list[str]:
+    """The columns of the data that the mean reads, random terms aside."""
+    terms = fit.request.terms
+    return columns_in([*terms.variables, terms.mean, *terms.offsets], fit.request)
 
 
 def is_smoother(fit: Any) -> bool:

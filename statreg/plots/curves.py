@@ -179,8 +179,9 @@ def features(fit: Any, canvas: Canvas, x: str | None = None, at: Any = None) -> 
     grid, ax = Predictors(fit, at), canvas.one()
     across = grid.pick(x)
     others = (one for one in grid.columns.values() if one is not across and not one.levels)
-    held = {one.name: one.typical() for one in others} | grid.at
-    table = fit.curve_features(x=across.name, at=held).table
+    held = {one.name: one.as_data(np.array([one.typical()]))[0] for one in others} | grid.at
+    found = fit.curve_features(x=across.name, at=held)
+    table = found.table.assign(x=found.positions)
     groups = _groups(
         grid, across, next((name for name in table.columns[:-4] if name in grid.columns), None)
     )

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates
 
+from statreg.analysis.axis import Axis
+from statreg.analysis.traits import predictor_columns
 from statreg.errors import StatregError, held_warnings
 from statreg.formula.tree import Name, is_call, names_in, walk
-from statreg.formula.values import Factor, Labelled, Logical, as_factor, as_numbers, take
-from statreg.frame.columns import columns_in
+from statreg.formula.values import Factor, Logical, as_factor, as_numbers, take
 from statreg.frame.design import Variable
 from statreg.frame.rows import Frame
 from statreg.numerics.arrays import Array
@@ -23,10 +24,9 @@ class Predictor:
 
     def __init__(self, frame: Frame, name: str, discrete: bool) -> None:
         self.name = name
-        self.source = frame.table.series(name)
         value = frame.table.column(name)
         value = value if frame.kept is None else take(value, frame.kept)
-        self.dated = isinstance(value, Labelled) and value.kind == "dates" and not discrete
+        self._axis = Axis.of(name, value)
         self.levels: tuple[str, ...] = ()
         if discrete:
             factor = as_factor(value)
@@ -34,7 +34,7 @@ class Predictor:
             self.levels, self.values = factor.levels, factor.codes
             examples = np.zeros(len(self.levels) + 1, dtype=np.intp)
             examples[factor.codes] = frame.positions
-            self._examples = self.source.iloc[examples[:-1]].array
+            self._examples = frame.table.series(name).iloc[examples[:-1]].array
         else:
             self.values = as_numbers(value)
 
@@ -57,7 +57,7 @@ class Predictor:
         if self.levels:
             named_ticks(axis, self.levels)
             axis.axes.set(**{f"{name}lim": (-0.6, len(self.levels) - 0.4)})
-        elif self.dated:
+        elif self._axis.kind == "dates":
             axis.axis_date()
             axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
         elif logarithmic:
@@ -69,9 +69,7 @@ class Predictor:
         """What the column would hold at these positions."""
         if self.levels:
             return self._examples.take(positions.astype(np.intp))
-        if self.dated:
-            return pd.to_datetime(positions, unit="D")
-        return pd.to_timedelta(positions, unit="D") if self.source.dtype.kind == "m" else positions
+        return self._axis.shown(positions)
 
 
 class Predictors:
@@ -79,8 +77,7 @@ class Predictors:
 
     def __init__(self, fit: Any, at: Mapping[str, Any] | None = None) -> None:
         self.fit, self.frame = fit, fit.rows.in_memory()
-        terms = fit.request.terms
-        names = columns_in([*terms.variables, terms.mean, *terms.offsets], fit.request)
+        names = predictor_columns(fit)
         self.columns = {
             name: Predictor(self.frame, name, self._is_discrete(name)) for name in names
         }
