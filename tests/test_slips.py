@@ -133,3 +133,34 @@ def test_a_right_side_under_other_labels_is_refused():
     fit, rows = sr.lm("mpg ~ wt + hp", MTCARS), pd.DataFrame({"wt": {"a": 1}, "hp": {"b": 1}})
     with pytest.raises(sr.StatregError, match="index of rhs= does not match"):
         sr.linear_hypothesis(fit, rows.fillna(0), rhs=pd.Series({"b": 0.0, "A": -4.0}))
+
+
+@pytest.mark.parametrize("side", ["index", "columns"])
+def test_a_covariance_named_on_one_side_is_put_in_order(side):
+    fit = sr.lm("dist ~ speed", CARS)
+    turned = fit.vcov().iloc[::-1, ::-1].set_axis([0, 1], axis=side)
+    assert fit.tidy(vcov=turned).std_error.tolist() == pytest.approx(fit.tidy().std_error.tolist())
+    with pytest.raises(sr.StatregError, match="labels of vcov="):
+        fit.tidy(vcov=turned.set_axis(["a", "b"], axis=side))
+
+
+def test_repeated_positions_count_in_each_group():
+    data, positions = CARS.assign(g=np.arange(50) % 2), [*range(48), 0, 0, 2]
+    found = sr.fit_by("dist ~ speed", data, "g", subset=positions)
+    assert found.nobs.tolist() == [27, 24]
+    assert found.speed.tolist() == pytest.approx(
+        sr.fit_by("dist ~ speed", data.iloc[positions], "g").speed.tolist()
+    )
+
+
+def test_terms_that_aliasing_leaves_open_are_missing():
+    fit = sr.lm("dist ~ speed + twice", CARS.assign(twice=2 * CARS.speed))
+    with pytest.warns(sr.StatregWarning, match="1 prediction"):
+        found = fit.predict({"speed": [5, 5], "twice": [10, 1]}, type="terms")
+    assert found.speed.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("reach", [0, "far"])
+def test_contours_need_a_reach(reach):
+    with pytest.raises(sr.StatregError, match="reach="):
+        sr.lm("dist ~ speed", CARS).plot("contours", reach=reach)

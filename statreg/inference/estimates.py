@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from statreg.errors import StatregError, check_share
@@ -136,11 +137,8 @@ class Estimates:
     def with_covariance(self, covariance: Any) -> "Estimates":
         """The same coefficients under a covariance matrix that the user supplies."""
         covariance = covariance.vcov() if hasattr(covariance, "replicates") else covariance
-        labels = getattr(covariance, "columns", None)
-        if labels is not None and set(labels) == set(self.names) and labels.is_unique:
-            covariance = covariance.loc[list(self.names), list(self.names)]
-        elif labels is not None and labels.dtype.kind != "i":
-            raise StatregError("The labels of vcov= are not this fit's coefficients.")
+        if isinstance(covariance, pd.DataFrame):
+            covariance = _in_order(covariance, self.names)
         try:
             matrix = np.array(covariance, dtype=float)
         except (TypeError, ValueError) as error:
@@ -161,6 +159,17 @@ class Estimates:
                 "the coefficients a negative variance."
             )
         return replace(self, root=root)
+
+
+def _in_order(covariance: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """A covariance in the order of the names. A side that is only numbered follows the other."""
+    named = [side for side in covariance.axes if side.dtype.kind not in "iu"]
+    if any(set(side) != set(names) or not side.is_unique for side in named):
+        raise StatregError("The labels of vcov= are not this fit's coefficients.")
+    if not named or covariance.shape[0] != covariance.shape[1]:
+        return covariance
+    rows, columns = (side.get_indexer(pd.Index(names)) for side in (named[0], named[-1]))
+    return covariance.take(rows).take(columns, axis=1)
 
 
 def bounds(estimates: Any, std_errors: Any, df: Any, level: float) -> Array:

@@ -84,7 +84,8 @@ def _options_for(options: dict[str, Any], positions: Any, total: int) -> dict[st
     for name in ("weights", "subset"):
         given = own.get(name)
         if isinstance(given, np.ndarray):  # Positions, as `open_request` leaves them.
-            own[name] = np.isin(np.arange(total), given)[positions]
+            times = np.bincount(given, minlength=total)[positions]
+            own[name] = times > 0 if times.max() <= 1 else np.repeat(np.arange(len(times)), times)
         elif given is not None and not isinstance(given, str):
             own[name] = given[positions]
     return own

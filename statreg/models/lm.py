@@ -101,7 +101,7 @@ class LinearFit(LeastSquares, Model):
         shares = term_shares(self.rows, self.solution.coef)
 
         def parts(block: Block) -> Array:
-            found = block.matrix().times(shares)
+            found = self.where_predictable(block, block.matrix().times(shares).T).T
             return found + self.residual(block, "response")[:, None] if with_residuals else found
 
         return rows.per_row(parts, self.rows.design.terms.labels)

@@ -1,5 +1,6 @@
 """Plots of the coefficients' uncertainty: intervals, joint regions and profiles."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,8 @@ def ellipse(fit: Any, canvas: Canvas, terms: Any = None, level: float = 0.95) ->
 
 
 def contours(fit: Any, canvas: Canvas, terms: Any = None, reach: float = 5.0) -> None:
+    if not (isinstance(reach, numbers.Real) and 0 < reach < np.inf):
+        raise StatregError(f"reach= is a positive number of standard errors, not {reach!r:.60}.")
     estimates, solution = fit.estimates, fit.solution
     places, ax = _pair(estimates, terms), canvas.one()
     # The other coefficients follow these two along their regression on them, which for a linear
