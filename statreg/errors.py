@@ -125,6 +125,12 @@ def check_choice(name: str, value: object, options: Sequence[object]) -> None:
         )
 
 
+def check_count(name: str, value: object, least: int) -> None:
+    """Raise unless an option is a whole number from `least` up."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise StatregError(f"{name}= must be a whole number from {least} up, not {value!r:.60}.")
+
+
 def check_share(name: str, value: object) -> None:
     """Raise unless `value` lies strictly between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:

@@ -15,6 +15,7 @@ from statreg.errors import (
     FitError,
     StatregError,
     check_choice,
+    check_count,
     check_memory,
     check_share,
     listing,
@@ -30,7 +31,6 @@ from statreg.inference.estimates import bounds
 from statreg.inference.resampling import (
     acceleration_of,
     bca_shares,
-    check_count,
     order_quantiles,
     seed_of,
 )

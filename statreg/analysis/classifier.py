@@ -141,6 +141,12 @@ def column_terms(design: Design) -> list[str]:
     return [INTERCEPT] * design.terms.intercept + [term for term, span in spans for _ in span]
 
 
+def terms_of(design: Design, names: Sequence[str]) -> list[str]:
+    """The term of each name. One that is not the design's, such as a component, is its own."""
+    known = dict(zip(design.names, column_terms(design), strict=True))
+    return [known.get(name, name) for name in names]
+
+
 def class_place(keyword: str, given: Any, classes: Sequence[str]) -> int:
     """Where a class stands, given its name or its value in the data."""
     name = label(given)

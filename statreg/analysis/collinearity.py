@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statreg.analysis.classifier import column_terms
+from statreg.analysis.classifier import terms_of
 from statreg.analysis.hypotheses import estimates_for
 from statreg.analysis.traits import has_several_taus
 from statreg.errors import DataError, FormulaError, listing, public, warn
@@ -46,8 +46,7 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
     if not design.terms.intercept:
         warn("The model has no intercept, so the inflation counts the columns' means too.")
     # A term takes in its columns for every class. A component or a square is a term of its own.
-    term_of = dict(zip(design.names, column_terms(design), strict=True))
-    terms = [term_of.get(name, name) for name in fit.coefficient_keys()["term"]]
+    terms = terms_of(design, fit.coefficient_keys()["term"])
     labels = pd.Index(list(dict.fromkeys(term for term in terms if term != INTERCEPT)))
     owners = labels.get_indexer(pd.Index(terms))
     root, owners = estimates.root[owners >= 0], owners[owners >= 0]

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from statreg.errors import DataError, FormulaError, StatregError, listing, suggestion
-from statreg.formula import factors
+from statreg.formula import comparisons
 from statreg.formula.contrasts import KINDS, read_contrast
 from statreg.formula.elementwise import COMPARISONS, ELEMENTWISE
 from statreg.formula.functions import FUNCTIONS, SUMMARIES
@@ -160,9 +160,11 @@ class Scope:
     def _elementwise(self, node: Call, args: list[Value]) -> Value:
         if any(isinstance(arg, Factor | str) for arg in args):
             if node.function in COMPARISONS:
-                return factors.compare_labels(Learner(self.memory, node.text), node.function, *args)
+                return comparisons.compare_labels(
+                    Learner(self.memory, node.text), node.function, *args
+                )
             if node.function == "ifelse":
-                return factors.choose_labels(*args)
+                return comparisons.choose_labels(*args)
         columns = [arg for arg in args if is_column(arg)]
         if columns and any(isinstance(arg, tuple) and len(arg) != 1 for arg in args):
             raise FormulaError("a column meets several constants; to test for them use %in%")

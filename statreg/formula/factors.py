@@ -1,37 +1,30 @@
-"""Functions that make, recode and compare factors."""
+"""Functions that make factors, and convert to and from them."""
 
-import contextlib
 import functools
 import itertools
-import operator
-import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statreg.errors import DataError, FormulaError, shown, suggestion, warn
+from statreg.errors import DataError, FormulaError, shown, suggestion
 from statreg.formula.bases import numeric_column, whole_number
 from statreg.formula.contrasts import Contrast, read_contrast
-from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.memory import Learner
 from statreg.formula.values import (
     Factor,
-    Labelled,
-    Logical,
     Value,
     as_factor,
     as_numbers,
     days,
-    dictionary_order,
     is_column,
     label,
     labelled_factor,
 )
 
 
-def _labels(value: Value) -> tuple[str, ...]:
+def constant_labels(value: Value) -> tuple[str, ...]:
     if is_column(value):
         raise FormulaError("levels and labels are constants, as in c('a', 'b')")
     return tuple(map(label, value if isinstance(value, tuple) else (value,)))
@@ -43,7 +36,7 @@ def _check_known(factor: Factor, learnt: int) -> None:
 
 
 def _relabelled(factor: Factor, labels: Value) -> Factor:
-    names = _labels(labels)
+    names = constant_labels(labels)
     if len(names) == 1 < len(factor.levels):
         names = tuple(f"{names[0]}{place + 1}" for place in range(len(factor.levels)))
     if len(names) != len(factor.levels):
@@ -58,9 +51,9 @@ def factor(
     made = as_factor(x)
     is_ordered = made.ordered if ordered is None else bool(ordered)
     if levels is not None:
-        if len(set(_labels(levels))) < len(_labels(levels)):
+        if len(set(constant_labels(levels))) < len(constant_labels(levels)):
             raise FormulaError("a level is listed twice")
-        made = made.recoded(_labels(levels))
+        made = made.recoded(constant_labels(levels))
     else:
         made, learnt = learn.used_levels(made)
         if labels is not None:
@@ -233,85 +226,3 @@ def as_date(learn: Learner, x: Value) -> Value:
         raise DataError(f"{texts[moments.isna().argmax()]!r} is not a date written as 2024-03-01")
     counted = days(moments.tz_localize(None).to_numpy())
     return float(counted[0]) if isinstance(x, str) else x.by_level(counted)
-
-
-def is_in(learn: Learner, x: Value, table: Value) -> Logical:
-    """Whether each value is among some constants. A missing value is not, as in R."""
-    made = as_factor(x)
-    wanted = {_as_level(one, made) for one in _labels(table)}
-    return Logical(np.nan_to_num(made.by_level(level in wanted for level in made.levels)))
-
-
-_SAME_TRUTH = {"TRUE": "1", "FALSE": "0", "1": "TRUE", "0": "FALSE"}
-
-
-def _as_level(constant: str, factor: Factor) -> str:
-    """A constant as the factor spells it. One that is nearly a level is likely to be a slip."""
-    if constant in factor.levels:
-        return constant
-    if _SAME_TRUTH.get(constant) in factor.levels:
-        return _SAME_TRUTH[constant]
-    # Labels with digits, such as plot11 and plot12, are near each other by design.
-    hint = suggestion(constant, factor.levels[:1000], 1.0 if re.search(r"\d", constant) else 0.85)
-    if hint:
-        warn(f"No row has the label {constant!r}.{hint}")
-    return constant
-
-
-def _as_number(learn: Learner, text: str, other: Value) -> Value:
-    """Text that is compared with numbers, truth values or dates."""
-    if isinstance(other, Logical) and text in ("TRUE", "FALSE"):
-        return text == "TRUE"
-    if not isinstance(other, Labelled) or other.kind != "dates":
-        with contextlib.suppress(ValueError):
-            return float(text)
-        if not text[:1].isdigit():
-            raise DataError(f"the label {text!r} is compared with numbers")
-    return as_date(learn, text)
-
-
-def compare_labels(learn: Learner, test: str, left: Value, right: Value) -> Logical:
-    """A comparison in which at least one side is a factor or a string."""
-    sides = (left, right)
-    factors = [side for side in sides if isinstance(side, Factor)]
-    compare = ELEMENTWISE[test, 2].function
-    if not factors:
-        numbers = [
-            _as_number(learn, one, other) if isinstance(one, str) else one
-            for one, other in (sides, sides[::-1])
-        ]
-        return Logical(compare(*map(as_numbers, numbers)))
-    columns = [as_factor(side) if is_column(side) else _labels(side) for side in sides]
-    if any(isinstance(one, tuple) and len(one) != 1 for one in columns):
-        raise FormulaError("to compare with several values use %in%")
-    columns = [
-        one if isinstance(one, Factor) else (_as_level(one[0], factors[0]),) for one in columns
-    ]
-    found = [one.levels if isinstance(one, Factor) else one for one in columns]
-    levels: Any = list(dict.fromkeys(functools.reduce(operator.add, found)))
-    if test not in ("==", "!="):
-        if factors[0].ordered and set(levels) == set(factors[0].levels):
-            levels = factors[0].levels
-        elif factors[0].text and not any(isinstance(side, float | np.ndarray) for side in sides):
-            levels.sort(key=dictionary_order)
-        else:
-            raise DataError(f"{test} needs numbers, or an ordered factor and one of its levels")
-    ranks = [
-        one.recoded(levels).by_level(range(len(levels)))
-        if isinstance(one, Factor)
-        else float(levels.index(one[0]))
-        for one in columns
-    ]
-    return Logical(compare(*ranks))
-
-
-def choose_labels(test: Value, yes: Value, no: Value) -> Factor:
-    """ifelse() where a branch is text."""
-    condition = numeric_column(test)
-    branches = [
-        as_factor(side) if is_column(side) else Factor(np.zeros(1, dtype=np.intp), _labels(side))
-        for side in (yes, no)
-    ]
-    levels = sorted({level for one in branches for level in one.levels}, key=dictionary_order)
-    codes = np.where(condition != 0, *(one.recoded(levels).codes for one in branches))
-    return Factor(np.where(np.isnan(condition), -1, codes), tuple(levels))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from statreg.errors import DataError, FormulaError
-from statreg.formula import bases, factors
+from statreg.formula import bases, comparisons, factors
 from statreg.formula.bases import numeric_column, whole_number
 from statreg.formula.contrasts import KINDS
 from statreg.formula.memory import Learner
@@ -88,7 +88,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cbind": _cbind,
     "seq": _sequence,
     ":": _colon,
-    "%in%": factors.is_in,
+    "%in%": comparisons.is_in,
     "is.na": lambda learn, x: Logical(missing(x).astype(float)),
     "as.numeric": factors.as_numeric,
     "as.double": factors.as_numeric,

@@ -1,22 +1,15 @@
 """Random draws, and the intervals that bootstrap replicates give."""
 
-import numbers
 import secrets
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from statreg.errors import StatregError
+from statreg.errors import check_count
 from statreg.numerics.arrays import Array
 
 _CACHED_NUMBERS = 32_768
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    """Raise unless an option is a whole number from `least` up."""
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise StatregError(f"{name}= must be a whole number from {least} up, not {value!r:.60}.")
 
 
 def seed_of(seed: Any) -> int:

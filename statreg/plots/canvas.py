@@ -11,8 +11,7 @@ import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from statreg.errors import StatregError
-from statreg.inference.resampling import check_count
+from statreg.errors import StatregError, check_count
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.condense import Points
 from statreg.numerics.local_fit import MEAN

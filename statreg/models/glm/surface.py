@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from statreg.errors import StatregError, check_choice, public
+from statreg.errors import StatregError, check_choice, check_count, public
 from statreg.families.base import Family, SpreadFamily
 from statreg.families.continuous import Gaussian
 from statreg.families.links import Link
@@ -17,7 +17,6 @@ from statreg.fit.regression import Regression, band_headings, band_results
 from statreg.frame.design import Variable
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, bounds
-from statreg.inference.resampling import check_count
 from statreg.models.glm.estimate import Optimum, Specification
 from statreg.models.glm.response import observed, takes_trials, trials_of
 from statreg.numerics.arrays import Array

@@ -281,7 +281,7 @@ class MixedFit(Regression, Wald, Likelihood, Model):
         `parm` picks some of them, by name or position.
         """
         if not wants_profile(method, vcov, default=False):
-            return chosen_parameters(Wald.confint(self, level, method=method, vcov=vcov), parm)
+            return Wald.confint(self, level, method=method, vcov=vcov, parm=parm)
         names = self.parameter_names
         aliased = np.flatnonzero(np.isnan(self.estimates.values)) - len(self.estimates.names)
         wanted = chosen_parameters(pd.DataFrame({"place": range(len(names))}, names), parm).place

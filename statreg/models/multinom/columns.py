@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statreg.analysis.classifier import column_terms
+from statreg.analysis.classifier import terms_of
 from statreg.errors import DataError, FormulaError, check_memory
 from statreg.formula.terms import MOST_COLUMNS
 from statreg.frame.design import Design
@@ -58,8 +58,7 @@ class Columns:
     @property
     def terms(self) -> list[str]:
         """The term that each column belongs to. A component or a product is its own."""
-        terms = dict(zip(self.design.names, column_terms(self.design), strict=True))
-        return [terms.get(name, name) for name in self.names]
+        return terms_of(self.design, self.names)
 
     @functools.cached_property
     def linear(self) -> "Columns":

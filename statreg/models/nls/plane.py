@@ -6,7 +6,7 @@ import numpy as np
 
 from statreg.numerics.arrays import norms
 from statreg.numerics.least_squares import Solution, solve
-from statreg.numerics.scattered import solve_gram
+from statreg.numerics.sparse_squares import solve_gram
 from statreg.numerics.triangle import Triangle
 
 

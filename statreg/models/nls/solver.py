@@ -14,7 +14,8 @@ from statreg.models.nls.variance import Variance
 from statreg.numerics.arrays import Array, upper_factor
 from statreg.numerics.descent import Curving, Local, descend
 from statreg.numerics.matrix import Matrix
-from statreg.numerics.scattered import Scattered, SparseLocal
+from statreg.numerics.scattered import Scattered
+from statreg.numerics.sparse_squares import SparseLocal
 from statreg.numerics.triangle import Piece, Triangle, add_each, triangle
 
 MOST_ROWS = 2**17  # Of more rows than this, only those nearest to the breaks can change sides.

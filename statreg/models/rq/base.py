@@ -10,15 +10,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from statreg.errors import StatregError, check_choice, check_memory, listing, public, warn
+from statreg.errors import (
+    StatregError,
+    check_choice,
+    check_count,
+    check_memory,
+    listing,
+    public,
+    warn,
+)
 from statreg.fit.likelihood import Maximum, log_sum
-from statreg.fit.options import chosen_parameters
 from statreg.fit.sections import covariance_lines
 from statreg.fit.wald import Wald
 from statreg.frame.request import Request
 from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import Estimates, estimates_of
-from statreg.inference.resampling import check_count
 from statreg.models.base import Model
 from statreg.models.rq.covariance import Spread, resampled, sandwiches
 from statreg.models.rq.problem import Problem, weighted_triangle
@@ -193,8 +199,7 @@ class Quantiles(Wald, Model):
         se: str | None = None,
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients, from their standard errors."""
-        limits = Wald.confint(self.checked(se, vcov), level, method=method, vcov=vcov)
-        return chosen_parameters(limits, parm)
+        return Wald.confint(self.checked(se, vcov), level, method=method, vcov=vcov, parm=parm)
 
     @public
     def tidy(
