@@ -239,3 +239,9 @@ def test_features_are_drawn_along_time(kind):
     (middle,) = (spot for name, spot in spots.items() if "inflection" in name)
     close(middle, [fit.coef()["m"], fit.coef()["a"] / 2], 1e-5)
     assert "zero" not in fit.curve_features().table.index
+
+
+def test_a_curve_along_microseconds_is_smooth():
+    data = pd.DataFrame({"t": pd.to_timedelta(np.arange(9), "us"), "y": np.arange(9.0) ** 1.1})
+    heights = sr.lm("y ~ t", data).plot("curve").axes[0].lines[0].get_ydata()
+    assert (np.diff(heights) > 0).all()

@@ -12,6 +12,7 @@ from statreg.formula.values import Labelled, Value, days
 from statreg.frame.table import Table
 
 _MOST_DAYS = 2.9e6  # About the year 9900. Anything farther is as good as no end.
+_MOST_FINE_DAYS = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +33,22 @@ class Axis:
         """Data that hold positions on this axis as numbers."""
         return _Positions(data, self)
 
-    def shown(self, positions: Any) -> Any:
-        """Positions as the column had them. A date or duration with no end is NaT."""
+    def shown(self, positions: Any, rounded: bool = True) -> Any:
+        """Positions as the column had them. A date or duration with no end is NaT.
+
+        They are `rounded` for a reader, or else kept to the nanosecond where that is in range.
+        """
         if self.kind == "numbers":
             return positions
         positions = np.asarray(positions, dtype=float)
         positions = np.where(np.abs(positions) < _MOST_DAYS, positions, np.nan)
-        spans = np.round(positions * 86_400e6).astype("timedelta64[us]")
+        fine = not (rounded or (np.abs(positions) > _MOST_FINE_DAYS).any())
+        unit, per_day = ("ns", 86_400e9) if fine else ("us", 86_400e6)
+        spans = np.round(positions * per_day).astype(f"timedelta64[{unit}]")
         if self.kind == "durations":
             return spans
-        moments = pd.DatetimeIndex(np.datetime64("1970-01-01") + spans).round("ms")
+        moments = pd.DatetimeIndex(np.datetime64("1970-01-01") + spans)
+        moments = moments.round("ms") if rounded else moments
         return moments if self.zone is None else moments.tz_localize("UTC").tz_convert(self.zone)
 
     def limits(self, within: Any) -> tuple[float, float]:

@@ -69,7 +69,7 @@ class Predictor:
         """What the column would hold at these positions."""
         if self.levels:
             return self._examples.take(positions.astype(np.intp))
-        return self._axis.shown(positions)
+        return self._axis.shown(positions, rounded=False)
 
 
 class Predictors:
