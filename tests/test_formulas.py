@@ -1,5 +1,6 @@
 """The formula language against R, and its refusals."""
 
+import math
 import pickle
 
 import numpy as np
@@ -174,3 +175,11 @@ def test_a_labelled_contrast_is_matched_to_the_levels(index):
     means = cars.groupby("cyl").mpg.mean()
     expected = [means[4], means[8] - means[4], means[6] - means[4]]
     assert fit.coef().tolist() == pytest.approx(expected, rel=1e-12)
+
+
+def test_choose_takes_any_number():
+    pairs = [(5, 2), (2.5, 2), (0.5, 2), (-3, 3), (-1.5, 2), (3, 5), (40, 20), (4, 0)]
+    exact = [math.prod(n - at for at in range(k)) / math.factorial(k) for n, k in pairs]
+    data = pd.DataFrame([*pairs, (4, -1)], columns=["n", "k"])
+    found = sr.model_matrix("~ 0 + choose(n, k)", data).iloc[:, 0].tolist()
+    assert found == pytest.approx([*exact, 0], rel=1e-14)

@@ -40,6 +40,13 @@ def _normal_density(value: Any) -> Any:
     return np.exp(-0.5 * value * value) / np.sqrt(2 * np.pi)
 
 
+def _choose(n: Any, k: Any) -> Any:
+    """As in R, k is rounded and n may be any number. scipy has no value at a negative whole n."""
+    k = np.rint(k)
+    found = np.where(n < 0, (-1.0) ** k * special.binom(k - n - 1, k), special.binom(n, k))
+    return np.where(k < 0, 0 * n, np.where(n == np.rint(n), np.rint(found), found))
+
+
 def _polygamma(value: Any, order: Any) -> Any:
     return special.polygamma(np.asarray(order).astype(int), value)
 
@@ -97,6 +104,7 @@ _OF_TWO: dict[str, tuple[Callable[..., Any], str, str]] = {
     "pmin": (np.minimum, "u <= v", "u > v"),
     "pmax": (np.maximum, "u >= v", "u < v"),
     "atan2": (np.arctan2, "v/(u^2 + v^2)", "-u/(u^2 + v^2)"),
+    "choose": (_choose, "choose(u, v)*(digamma(u + 1) - digamma(u - round(v) + 1))", "0"),
     "psigamma": (_polygamma, "psigamma(u, v + 1)", "0"),
 }
 

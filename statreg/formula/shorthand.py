@@ -66,7 +66,7 @@ SHORTHANDS = {
     "trigamma(x)": "psigamma(x, 1)",
     "factorial(x)": "gamma(x + 1)",
     "beta(a, b)": "exp(lgamma(a) + lgamma(b) - lgamma(a + b))",
-    "choose(n, k)": "round(exp(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)))",
+    "choose(n, k)": "choose(n, k)",
     "xor(x, y)": "(x | y) & !(x & y)",
     "power(x, y)": "x^y",
     "square(x)": "x^2",
