@@ -11,8 +11,9 @@ import pandas as pd
 
 from statreg.errors import DataError
 from statreg.files.cells import MISSING
-from statreg.files.layout import Layout, Row, open_quote, reader, records, unquoted
+from statreg.files.layout import Layout
 from statreg.files.options import SPACES, Options
+from statreg.files.records import Row, open_quote, reader, records, unquoted
 
 # With this as the decimal mark pandas converts whole numbers only, and the rest stays text.
 UNDECIDED = "\x01"

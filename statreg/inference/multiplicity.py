@@ -7,8 +7,13 @@ import numpy as np
 
 from statreg.inference.estimates import joint_limit
 from statreg.numerics.arrays import Array
-from statreg.numerics.brackets import narrow
-from statreg.numerics.distributions import chi_squared_p, critical_value, f_p, two_sided_p
+from statreg.numerics.distributions import (
+    chi_squared_p,
+    critical_value,
+    f_p,
+    family_critical,
+    two_sided_p,
+)
 from statreg.numerics.studentized_range import tukey_critical, tukey_p
 
 ADJUSTMENTS = ("tukey", "bonferroni", "holm", "sidak", "scheffe", "fdr", "none")
@@ -47,7 +52,7 @@ def adjusted_critical(adjust: str, level: float, df: Any, rank: int, count: int)
     if adjust == "tukey":
         return tukey_critical(level, rank + 1, df)
     if adjust == "dunnettx":
-        return _dunnett_critical(level, count, df)
+        return family_critical(lambda t, df: _dunnett_p(t, count, df), level, count, df)
     if adjust == "scheffe":
         return np.sqrt(joint_limit(level, rank, df))
     each = level ** (1 / count) if adjust == "sidak" else 1 - (1 - level) / count
@@ -68,14 +73,3 @@ def _dunnett_p(statistics: Array, count: int, df: Any) -> Array:
         two_sided_p(statistics, df), count
     )
     return np.asarray(blend / count)
-
-
-def _dunnett_critical(level: float, count: int, df: Any) -> Any:
-    distinct, places = np.unique(df, return_inverse=True)
-
-    def covers_too_little(points: Array) -> Array:
-        p_values = _dunnett_p(points.ravel(), count, distinct.repeat(points.shape[1]))
-        return p_values.reshape(points.shape) > 1 - level
-
-    single, bonferroni = (critical_value(1 - (1 - level) / one, distinct) for one in (1, count))
-    return narrow(covers_too_little, single, bonferroni)[places].reshape(np.shape(df))

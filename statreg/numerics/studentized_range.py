@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from statreg.numerics.arrays import Array
-from statreg.numerics.distributions import critical_value, two_sided_p
+from statreg.numerics.distributions import critical_value, family_critical, two_sided_p
 
 # Beyond this range two pairs hardly ever exceed it together, and Bonferroni's bound is exact.
 _FAR = 22.0
@@ -93,22 +93,4 @@ def tukey_critical(level: float, count: int, df: Any) -> Any:
     """The multiple of a standard error for which all pairs' intervals hold together."""
     if count <= 2:
         return critical_value(level, df)
-    distinct, places = np.unique(df, return_inverse=True)
-
-    def gap(logs: Array) -> Array:
-        return np.asarray(np.log(tukey_p(np.exp(logs), count, distinct) / (1 - level)))
-
-    # False position with the Illinois rule, between the single and the Bonferroni values.
-    bonferroni = 1 - (1 - level) / math.comb(count, 2)
-    old, new = (np.log(critical_value(one, distinct)) for one in (level, bonferroni))
-    old_gap, new_gap = gap(old), gap(new)
-    for _ in range(100):
-        moving = np.abs(new_gap) > 1e-12
-        if not moving.any():
-            break
-        trial = np.where(moving, new - new_gap * (new - old) / (new_gap - old_gap), new)
-        trial_gap = gap(trial)
-        crossed = trial_gap * new_gap < 0
-        old, old_gap = np.where(crossed, new, old), np.where(crossed, new_gap, old_gap / 2)
-        new, new_gap = trial, trial_gap
-    return np.exp(new)[places].reshape(np.shape(df))
+    return family_critical(lambda t, df: tukey_p(t, count, df), level, math.comb(count, 2), df)
