@@ -27,6 +27,10 @@ try:
     from statreg.verbs.results import *
 finally:
     if _collecting:
+        if not _gc.get_freeze_count():  # What the program froze must stay frozen.
+            # This moves the new objects to the oldest generation, without the two searches.
+            _gc.freeze()
+            _gc.unfreeze()
         _gc.enable()
 
 __version__ = "0.2.0"
