@@ -170,3 +170,34 @@ def test_nearly_straight_fits_are_passed_over_only_if_they_cannot_win(bend, crit
     least = sr.smooth_spline("y ~ x", data, criterion=criterion).glance()[figure]
     for lam in np.geomspace(1e-4, 1e3, 15):
         assert least <= sr.smooth_spline("y ~ x", data, lam=lam).glance()[figure] * (1 + 1e-7)
+
+
+@pytest.mark.parametrize(("kind", "n"), [("normal", 90), ("half zero", 300), ("skewed", 20_000)])
+def test_the_summary_and_the_curve_agree_at_the_rows(kind, n):
+    data, weights = frame_of(awkward_x(kind, n)), np.random.default_rng(3).lognormal(0, 1, n)
+    fit = sr.smooth_spline("y ~ x0", data, weights=weights)
+    curve = fit.predict(data, se_fit=True)
+    close(fit.hatvalues(), weights * (curve.se_fit / fit.sigma()) ** 2)
+    close(fit.deviance(), weights @ (data.y - curve.fit) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_penalty_is_where_a_dense_smoother_matrix_puts_it(seed):
+    from scipy.optimize import minimize_scalar
+
+    random = np.random.default_rng(seed)
+    x, n = np.linspace(0, 10, 80), 80
+    signal = [np.sin(x), 0.04 * x**2, np.sin(x / 2) + 0.6 * np.sin(4 * x)][seed % 3]
+    y, step = signal + random.normal(0, 0.3, n), x[1]
+    differences = np.diff(np.eye(n), 2, axis=0) / step
+    overlaps = step * (4 * np.eye(n - 2) + np.eye(n - 2, k=1) + np.eye(n - 2, k=-1)) / 6
+    sizes, vectors = np.linalg.eigh(differences.T @ np.linalg.solve(overlaps, differences))
+    sizes, parts = sizes[2:], (y @ vectors)[2:]
+
+    def gcv(log_lam):
+        lost = 1 - 1 / (1 + np.exp(log_lam) * sizes)
+        return np.sum((lost * parts) ** 2) / lost.sum() ** 2
+
+    start = min(np.arange(-8, 10, 0.1), key=gcv)
+    best = minimize_scalar(gcv, bracket=(start - 0.1, start, start + 0.1)).x
+    assert abs(np.log(sr.smooth_spline("y ~ x", {"x": x, "y": y}).lam) - best) < 1e-3

@@ -29,9 +29,9 @@ class Table:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        self.n = len(frame)
-        self._name_columns(frame.columns)
-        if isinstance(frame.columns.dtype, pd.StringDtype):
+        self.n = len(frame.index)
+        self._name_columns(columns := frame.columns)
+        if isinstance(columns.dtype, pd.StringDtype):
             frame.columns = _object_index(self.names).view()  # Arrow's are slow to look up.
 
     def _name_columns(self, columns: Any) -> None:

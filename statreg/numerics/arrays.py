@@ -140,11 +140,13 @@ def quantiles(values: Array, shares: Sequence[float], overwrite: bool = False) -
     else:
         spots = [(len(ordered) - 1) * share for share in shares]
         _select(ordered, sorted({*map(math.floor, spots), *map(math.ceil, spots)}))
-    found = []
+    found, last = [], len(ordered) - 1
     for share in shares:
-        whole, part = divmod((len(ordered) - 1) * share, 1)
-        low = float(ordered.item(int(whole)))
-        found.append(low + part * (ordered.item(int(whole) + 1) - low) if part else low)
+        whole = int(spot := last * share)
+        low = float(ordered.item(whole))
+        found.append(
+            low + (spot - whole) * (ordered.item(whole + 1) - low) if spot > whole else low
+        )
     return found
 
 

@@ -19,7 +19,7 @@ _ROW, _COLUMN = np.triu_indices(4)
 _PAIRS = np.indices((4, 4))
 _BLOCK_PLACE = 3 * _PAIRS.max(axis=0) + _PAIRS.min(axis=0) + 3
 _BAND_PLACE = _BLOCK_PLACE[_ROW, _COLUMN, None]
-_FOUR = np.arange(4)[:, None]
+_FOUR, _ONES = np.arange(4)[:, None], np.ones(4)
 _TIMES_IN_BLOCK = 2.0 - (_ROW == _COLUMN)
 _SLAB = 16384
 # In the equation for the inverse's entry `lag` above the diagonal, the multiplier `step` above the
@@ -191,6 +191,13 @@ def _pairs(left: Array, right: Array) -> Array:
     return found
 
 
+def _substituted(unit: Array, right: Array, transposed: bool) -> Array:
+    """Solve, in place, with a unit upper triangle whose band has a row for each unknown."""
+    # By position, which is quicker: incx, offx, lower, trans, diag and overwrite_x.
+    found: Array = blas.dtbsv(unit.shape[1] - 1, unit.T, right, 1, 0, 0, transposed, 1, 1)
+    return found
+
+
 def _inverse_band(unit: Array, scales: Array) -> Array:
     """The band of the inverse of U diag(1 / scales) U', where `unit` has U's band.
 
@@ -199,9 +206,7 @@ def _inverse_band(unit: Array, scales: Array) -> Array:
     """
     right = np.zeros(unit.size)
     right[3::4] = scales
-    system = (unit @ _RECURRENCE).reshape(-1, 10).T
-    band: Array = blas.dtbsv(9, system, right, trans=1, diag=1, overwrite_x=1)
-    return band
+    return _substituted((unit @ _RECURRENCE).reshape(-1, 10), right, True)
 
 
 class Solutions(NamedTuple):
@@ -242,8 +247,9 @@ class Basis:
         gram[3] = gram[-1] = 1.0
         bends = ratios[:4] / (widths * np.sqrt(widths))
         blocks = _PENALTY.dot((bends[:, None] * bends).reshape(16, -1))
-        penalty = np.bincount(band_places, blocks.ravel(), 4 * self.size)
-        self._backwards = np.array((gram[::-1], penalty[::-1]))
+        self._backwards = np.empty((2, len(gram)))
+        self._backwards[0] = gram[::-1]
+        self._backwards[1] = np.bincount(band_places, blocks.ravel(), len(gram))[::-1]
 
     def solve(self, penalties: Sequence[float]) -> Solutions:
         """The fits for several penalties, as one block-diagonal system.
@@ -264,9 +270,9 @@ class Basis:
         unit *= factor.T.ravel()[::-1]
         unit = unit.reshape(-1, 4)
         scales *= scales
-        found = blas.dtbsv(3, unit.T, np.concatenate([self.right] * count), diag=1, overwrite_x=1)
+        found = _substituted(unit, np.concatenate([self.right] * count), False)
         found *= scales
-        found = blas.dtbsv(3, unit.T, found, trans=1, diag=1, overwrite_x=1)
+        found = _substituted(unit, found, True)
         inverse = _inverse_band(unit, scales)
         return Solutions(found.reshape(count, -1), inverse.reshape(count, -1))
 
@@ -279,7 +285,7 @@ class Basis:
         """The curve at the points, for one fit or for several."""
         terms = coefficients.take(self.columns, axis=-1)
         terms *= self.design
-        found: Array = np.add.reduce(terms, -2)
+        found: Array = _ONES @ terms
         return found
 
     def variances(self, inverse: Array) -> Array:

@@ -47,7 +47,7 @@ def _ruler(points: Points, gaps: Array) -> Array:
     # Tight clusters act across the gaps between them, so the mean density is a floor.
     lengths = np.maximum(mass[1:], mass[:-1])
     lengths /= gaps
-    np.maximum(lengths, mass.sum() / (x[-1] - x[0]), out=lengths)
+    np.maximum(lengths, np.add.reduce(mass) / (x[-1] - x[0]), out=lengths)
     np.sqrt(np.sqrt(lengths, out=lengths), out=lengths)
     lengths *= gaps
     ruler = np.zeros(len(x))
@@ -316,7 +316,7 @@ def _quartic_least(values: list[float], place: int) -> float:
     third, fourth = (e - a) / 2 - (d - b), a + e - 4 * (b + d)
     first, second = (d - b) / 2 - third / 6, b + d - fourth / 12
     # Newton's method on the slope, in steps between the values, bisecting where it strays.
-    at, low, high = place - 2.0, max(place - 3, -2.0), min(place - 1, 2.0)
+    at, low, high = place - 2.0, max(place - 3.0, -2.0), min(place - 1.0, 2.0)
     for _ in range(20):
         slope = first + at * (second + at * (third / 2 + at * fourth / 6))
         bend = second + at * (third + at * fourth / 2)
@@ -324,6 +324,6 @@ def _quartic_least(values: list[float], place: int) -> float:
         last, at = at, at - slope / bend if bend > 0 else math.inf
         if not low <= at <= high:
             at = (low + high) / 2
-        if abs(at - last) < 1e-4:
+        if abs(at - last) < 1e-3:
             break
     return at / 2
