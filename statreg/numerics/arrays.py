@@ -162,5 +162,7 @@ def scattered(total: int, count: int) -> Array:
     steps = np.arange(count)
     jitter = (steps * 0.6180339887498949) % 1
     positions = ((steps + jitter) * (total / max(count, 1))).astype(np.intp)
-    distinct: Array = positions[np.diff(positions, prepend=-1) > 0]
+    fresh = np.ones(count, dtype=bool)
+    np.greater(positions[1:], positions[:-1], out=fresh[1:])
+    distinct: Array = positions[fresh]
     return distinct
