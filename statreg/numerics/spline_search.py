@@ -139,8 +139,7 @@ class SplineProblem:
         return basis.spline(solutions, 0, line), *self._at_rows(basis, solutions, 0)
 
     def _at_rows(self, basis: Basis, solutions: Solutions, which: int) -> tuple[Array, Array]:
-        """Each row's residual and leverage. The basis already has the rows' B-splines, unless
-        nodes stand for them."""
+        """Each row's residual and leverage, from the basis's own points if none were condensed."""
         rows = self.rows
         if self.nodes is self.points:
             mean = basis.fitted(solutions.coefficients[which])
@@ -269,7 +268,7 @@ class SplineProblem:
         if best == len(scores) - 1:
             return math.exp(_GRID_STEP * (best + 1))
         middle, width = (_first_guess(scores, best), _WIDTH) if best else (0.0, 2 * _GRID_STEP)
-        known: dict[float, float] = {}
+        known: dict[float, float] = {}  # Log scores by step, kept while the bracket only slides.
         for attempt in range(_MOST_BRACKETS):
             details = {step: math.exp(middle + width * step) for step in _BRACKET}
             last, basis = self.basis, self.basis_for(details[-1], details[1], _FINE / 2, spare=2)

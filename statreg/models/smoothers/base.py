@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from statreg.errors import public
-from statreg.fit.likelihood import Likelihood, Maximum, normal_loglik
+from statreg.fit.likelihood import Likelihood, Maximum, log_sum, normal_loglik
 from statreg.fit.regression import Regression, explained_figures
 from statreg.fit.sections import measures_section, notes_section, residual_section
 from statreg.frame.rows import Block
@@ -125,7 +125,7 @@ class Smoother(Regression, Likelihood, Model):
 
     @functools.cached_property
     def likelihood(self) -> Maximum:
-        logs = float(np.log(self.sample.rows.mass).sum()) if self.rows.weighted else 0.0
+        logs = log_sum(self.sample.rows.mass if self.rows.weighted else None)
         logs += self.rows.n * math.log(self.sample.weight_scale)
         rss = self._rss if self.smooth.df_residual else 0.0
         return Maximum(normal_loglik(rss, self.rows.n, logs), self.edf + 1)
