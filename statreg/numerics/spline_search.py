@@ -27,6 +27,7 @@ _TIED = 1e-7  # In interquartile ranges: values this close share a knot.
 _GRID_STEP, _BATCH, _DEFERRED = 0.5, 6, 4
 _DETAIL_PER_DF = math.sqrt(8)
 _WIDTH, _MOST_BRACKETS = 0.12, 10
+_BIAS_POWER = 4.5
 _BRACKET = (-1.0, -0.5, 0.0, 0.5, 1.0)
 _TRUSTED = 0.87  # The share of a bracket in which its quartic's slope is as good as at its points.
 
@@ -139,9 +140,9 @@ class SplineProblem:
         return basis.spline(solutions, 0, line), *self._at_rows(basis, solutions, 0)
 
     def _at_rows(self, basis: Basis, solutions: Solutions, which: int) -> tuple[Array, Array]:
-        """Each row's residual and leverage, from the basis's own points if none were condensed."""
+        """Each row's residual and leverage. Polynomials repay their making if pieces hold many."""
         rows = self.rows
-        if self.nodes is self.points:
+        if self.nodes is self.points and len(self.ruler) < 2 * basis.size:
             mean = basis.fitted(solutions.coefficients[which])
             variance = basis.variances(solutions.inverse[which])
             if self.points is not rows:
@@ -280,14 +281,12 @@ class SplineProblem:
             place = logs.index(min(logs))
             if best == attempt == 0 and logs[0] <= logs[place] + 1e-7:
                 return _STRAIGHT
-            shift, inner = _quartic_least(logs, place), min(max(place, 1), 3)
-            bend = logs[inner - 1] - 2 * logs[inner] + logs[inner + 1]
-            fourth = logs[0] + logs[4] - 4 * (logs[1] + logs[3]) + 6 * logs[2]
+            shift = _quartic_least(logs, place)
             if width > _WIDTH:
                 middle, width, known = middle + width * shift, _WIDTH, {}
-            elif abs(shift) < _TRUSTED and abs(fourth) <= 0.25 * bend < math.inf:
+            elif abs(shift) < _TRUSTED and _suit_quartic(logs, place, 0.25):
                 return math.exp(middle + width * shift)
-            elif place == inner:
+            elif 0 < place < 4:
                 middle, width, known = middle + width * _BRACKET[place], 0.4 * width, {}
             else:
                 middle += width * _BRACKET[place]
@@ -296,14 +295,39 @@ class SplineProblem:
 
 
 def _first_guess(scores: list[float], best: int) -> float:
-    """The log of the detail with the least score, from five scores on the grid around the best."""
+    """The log of the detail with the least score, from those on the grid around the best."""
     first = max(min(best - 2, len(scores) - 5), 0)
     while first < min(best - 1, len(scores) - 5) and scores[first] == math.inf:
         first += 1
-    if len(scores) < 5:
-        return _GRID_STEP * (best + 1)
-    shift = _quartic_least(list(map(math.log, scores[first : first + 5])), best - first)
-    return _GRID_STEP * (first + 3 + 2 * shift)
+    logs = list(map(math.log, scores[first : first + 5]))
+    if len(logs) == 5 and _suit_quartic(logs, best - first, 3.0):
+        return _GRID_STEP * (first + 3 + 2 * _quartic_least(logs, best - first))
+    return _GRID_STEP * (best + 1) + _likely_shift(scores[best - 1 : best + 2])
+
+
+def _likely_shift(scores: list[float]) -> float:
+    """From the best of three scores on the grid to the least, where the scores fall steeply.
+
+    Variance rises in step with the detail, and squared bias falls as a high power of it.
+    """
+    before, here, after = scores
+    rise, fall = math.exp(_GRID_STEP), math.exp(-_BIAS_POWER * _GRID_STEP)
+    left, right = before - here, after - here
+    bias, variance = (
+        left * (rise - 1) - right * (1 / rise - 1),
+        left * (1 - fall) + right * (1 / fall - 1),
+    )
+    if not 0 < variance < math.inf:
+        return 0.0
+    return math.log(_BIAS_POWER * bias / variance) / (_BIAS_POWER + 1)
+
+
+def _suit_quartic(values: list[float], place: int, share: float) -> bool:
+    """Whether five values' fourth difference is within a share of their second, near `place`."""
+    inner = min(max(place, 1), 3)
+    bend = values[inner - 1] - 2 * values[inner] + values[inner + 1]
+    fourth = values[0] + values[4] - 4 * (values[1] + values[3]) + 6 * values[2]
+    return abs(fourth) <= share * bend < math.inf
 
 
 def _quartic_least(values: list[float], place: int) -> float:
