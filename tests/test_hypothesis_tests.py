@@ -10,6 +10,7 @@ from support import REFERENCE, close, reference
 
 import statreg as sr
 from statreg.frame import rows
+from statreg.inference.profile import Profile
 from statreg.numerics.quadratic_forms import chance_negative
 
 R = reference("tests")
@@ -295,6 +296,27 @@ def test_parm_picks_intervals_by_name_or_position():
     for wrong in ("w", 3, -1, True, 1.5):
         with pytest.raises(sr.StatregError, match="parm= takes names"):
             fit.confint(parm=wrong)
+
+
+def test_parm_profiles_only_what_it_names(monkeypatch):
+    random, g = np.random.default_rng(4), np.arange(450) % 45
+    x = random.uniform(0, 10, len(g))
+    data = pd.DataFrame(
+        {"x": x, "g": g, "y": (5 + g % 7) * np.minimum(x, 6) + random.normal(size=450)}
+    )
+    data["event"] = (g == 0) | (random.uniform(size=450) < x / 12)
+    with pytest.warns(sr.StatregWarning):
+        separated = sr.glm("event ~ x + I(g == 0)", data, family="binomial")
+    fits = [sr.nls(f"y ~ nl(a[g]*{mean})", data) for mean in ("x/(k + x)", "pmin(x, k)")]
+    for fit in (separated, *fits):
+        whole = fit.confint()
+        for parm in ([1], [len(whole) - 1, 0]):
+            close(fit.confint(parm=parm), whole.iloc[parm], 1e-5)
+    found, limit = [], Profile.limit
+    monkeypatch.setattr(Profile, "limit", lambda *args: found.append(args) or limit(*args))
+    for fit in (separated, fits[0]):
+        fit.confint(parm="x" if fit is separated else "k")
+    assert len(found) == 4
 
 
 def test_parm_serves_the_models_with_a_confint_of_their_own():

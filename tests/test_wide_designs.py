@@ -226,3 +226,38 @@ def test_triangles_of_any_size_are_factored_and_inverted(size):
     assert np.abs(inverse @ r - np.eye(size)).max() < 1e-13
     assert np.abs(np.abs(arrays.upper_factor(x)) - np.abs(r)).max() < 1e-11
     assert arrays.upper_cholesky(gram - np.eye(size) * gram[0, 0]) is None
+
+
+@pytest.mark.parametrize("terms", ["x + g + z", "g + x + k", "x + k + g", "g + h + x:k"])
+def test_single_terms_beside_a_wide_factor_equal_refits(terms):
+    data = panel(1500, 60, 12)
+
+    def rss(formula):
+        x = sr.model_matrix(formula, data).to_numpy()
+        return np.sum((data.y - x @ np.linalg.lstsq(x, data.y, rcond=None)[0]) ** 2)
+
+    fit = sr.lm(f"y ~ {terms}", data)
+    for table, sign in ((fit.drop1(), "-"), (fit.add1("~ . + w + h + k"), "+")):
+        labels = table.index[1:]
+        assert_allclose(table.RSS[labels], [rss(f"~ {terms} {sign} {one}") for one in labels])
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(("shared", "grouped"), [(45, "a[k]"), (3, "a[g] + c[h]*z"), (45, "a[g]")])
+def test_shared_parameters_beside_those_by_group_equal_a_dense_qr(shared, grouped, weights):
+    data = panel(1500, 60, 12)
+    waves = {f"v{at}": np.sin((at + 1) * np.arange(len(data))) for at in range(shared)}
+    data = data.assign(**waves)
+    mean = " + ".join([grouped, *(f"b{name}*{name}" for name in waves)])
+    fit = sr.nls(f"y ~ nl({mean})", data, weights=weights)
+    columns = [pd.get_dummies(data[grouped[2]]), data[list(waves)]]
+    if "c[h]" in grouped:
+        columns.insert(1, pd.get_dummies(data.h).mul(data.z, axis=0))
+    roots = np.sqrt(data.w.to_numpy()) if weights else np.ones(len(data))
+    q, r = np.linalg.qr(np.hstack(columns).astype(float) * roots[:, None])
+    pull = np.linalg.solve(r, q.T)
+    coef, hat = pull @ (data.y * roots), (q * q).sum(axis=1)
+    residuals = data.y.to_numpy() * roots - q @ r @ coef
+    assert_allclose(fit.coef(), coef, atol=1e-10)
+    assert_allclose(fit.hatvalues(), hat, atol=1e-11)
+    assert_allclose(fit.dfbeta(), (pull * residuals / (1 - hat)).T, atol=1e-10)

@@ -25,6 +25,7 @@ from statreg.errors import (
 from statreg.fit.base import Fit
 from statreg.fit.capability import not_applicable
 from statreg.fit.least_squares import LeastSquares
+from statreg.fit.options import chosen_places
 from statreg.fit.sections import interval_headings
 from statreg.fit.wald import interval_frame
 from statreg.inference.estimates import bounds
@@ -136,7 +137,8 @@ class Bootstrap(Reported):
         limits, rough = self._limits(level, method)
         if rough:
             warn(f"The replicates are too few for these limits of {listing(rough)}. Raise n=.")
-        return interval_frame(limits, self._statistic.names, level, parm)
+        names = self._statistic.names
+        return interval_frame(limits, names, level, chosen_places(names, parm))
 
     @public
     def tidy(self, *, conf_level: float | None = None, method: str = "percentile") -> pd.DataFrame:

@@ -60,7 +60,12 @@ class LinearSubmodels(Submodels):
             sizes = self._sizes[self.design.columns[place]]
             directions = estimable_part(solution.null_space[spans[place]], sizes) @ directions
         df = len(directions)
-        shares = upper_factor(np.vstack([directions, solution.effects]).T)[:df, -1]
+        start, stop = spans[place].start, spans[place].stop
+        if solution.null_space.size or df <= solution.rank - stop:
+            shares = upper_factor(np.vstack([directions, solution.effects]).T)[:df, -1]
+        else:  # The columns after a wide term are fewer, and it gains what they leave.
+            later = np.column_stack([solution.r[start:, stop:], solution.effects[start:]])
+            shares = upper_factor(later)[solution.rank - stop :, -1]
         gain = float(shares @ shares)
         return Change(df, gain, self._measure(solution.rank - df, solution.rss + gain))
 
@@ -79,7 +84,7 @@ class LinearSubmodels(Submodels):
         if self._left[0] != places:
             kept = self._solved(places)[0].kept
             columns = np.array(column_layout(self.design, places)[0], dtype=np.intp)[kept]
-            both = upper_factor(np.hstack([self._triangle[:, columns], self._triangle]))
+            both = _refactored(self._triangle, [*columns, *range(self._triangle.shape[1])])
             self._left = places, len(kept), np.asfortranarray(both[len(kept) :, len(kept) :])
         return self._left[1:]
 
@@ -101,7 +106,16 @@ class LinearSubmodels(Submodels):
 def solve_columns(triangle: Array, columns: Sequence[int], centre: Array | None) -> Solution:
     """Least squares of a triangle's last column on some of the others."""
     shift = None if centre is None else centre[list(columns)]
-    return solve(upper_factor(triangle[:, [*columns, -1]]), shift)
+    return solve(_refactored(triangle, [*columns, -1]), shift)
+
+
+def _refactored(triangle: Array, columns: Sequence[int]) -> Array:
+    """The triangle of some of a triangle's columns. Leading ones left in place need no work."""
+    chosen = triangle.take(columns, axis=1)
+    settled = next((at for at, column in enumerate(columns) if column != at), len(columns))
+    rest = upper_factor(chosen[settled:, settled:])
+    chosen[settled : settled + len(rest), settled:] = rest
+    return chosen[: settled + len(rest)]
 
 
 def estimable_part(null_space: Array, sizes: Array) -> Array:

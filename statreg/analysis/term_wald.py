@@ -33,7 +33,7 @@ def _design_triangle(rows: Rows, *designs: Design) -> Array:
 
 
 def _precision_triangle(estimates: Estimates) -> Array:
-    """A design whose least-squares covariance is that of the estimates, with a column of zeros."""
+    """A triangle whose least-squares covariance is the estimates', with a column of zeros."""
     aliased = estimates.aliased
     kept = np.ones(len(estimates.coef), dtype=bool) if aliased is None else ~aliased
     upper = upper_factor(estimates.root[kept].T)
@@ -43,7 +43,7 @@ def _precision_triangle(estimates: Estimates) -> Array:
     found[:, :-1][:, kept] = invert_triangle(upper).T
     if estimates.null_space is not None:
         found[:, :-1][:, ~kept] = -found[:, :-1] @ estimates.null_space
-    return found
+    return upper_factor(found)
 
 
 def _in_turn(r: Array, design: Design, centre: Array | None, order: Places) -> list[Array]:

@@ -2,11 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from statreg.errors import StatregError, check_choice, listing, suggestion
 from statreg.formula.terms import Terms
@@ -44,11 +43,11 @@ def range_ends(given: Any) -> tuple[float, float] | None:
     return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
 
-def chosen_parameters(table: pd.DataFrame, parm: Any) -> pd.DataFrame:
-    """The rows that `parm` asks for, by name or by position from 0; all of them if it is None."""
+def chosen_places(names: Sequence[str], parm: Any) -> list[int]:
+    """The parameters that `parm` asks for, by name or position from 0; all if it is None."""
     if parm is None:
-        return table
-    names, places = table.index.tolist(), []
+        return list(range(len(names)))
+    places = []
     for one in list(parm) if np.iterable(parm) and not isinstance(parm, str) else [parm]:
         counted = isinstance(one, numbers.Integral) and not isinstance(one, bool)
         if not (one in range(len(names)) if counted else isinstance(one, str) and one in names):
@@ -57,4 +56,4 @@ def chosen_parameters(table: pd.DataFrame, parm: Any) -> pd.DataFrame:
                 f"{suggestion(one, names)} The names are: {listing(names, 12)}."
             )
         places.append(int(one) if counted else names.index(one))
-    return table.iloc[places]
+    return places

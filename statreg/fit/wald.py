@@ -9,7 +9,7 @@ import pandas as pd
 
 from statreg.errors import StatregError, check_choice, public
 from statreg.fit.base import Fit
-from statreg.fit.options import chosen_parameters
+from statreg.fit.options import chosen_places
 from statreg.fit.sections import aliasing_notes, interval_headings
 from statreg.frame.labels import headings
 from statreg.inference.estimates import Estimates
@@ -64,8 +64,10 @@ class Wald(Fit):
         names = list(estimates.names)
         return pd.DataFrame(estimates.covariance, names, names)
 
-    def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
-        """The limits for `confint`. A model that can profile overrides this."""
+    def intervals(
+        self, level: float, method: str | None, vcov: Any, places: Sequence[int] | None = None
+    ) -> Array:
+        """The limits for `confint`. A model that profiles may leave all but `places` NaN."""
         check_choice("method", method, (None, "wald"))
         return self.estimates_under(vcov).intervals(level)
 
@@ -74,8 +76,9 @@ class Wald(Fit):
         self, level: float = 0.95, *, method: str | None = None, vcov: Any = None, parm: Any = None
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients, or for those that `parm` names."""
-        limits = self.intervals(level, method, vcov)
-        return interval_frame(limits, self.estimates.names, level, parm)
+        names = self.estimates.names
+        places = chosen_places(names, parm)
+        return interval_frame(self.intervals(level, method, vcov, places), names, level, places)
 
     @public
     def tidy(self, *, conf_level: float | None = None, vcov: Any = None) -> pd.DataFrame:
@@ -106,6 +109,8 @@ def tidy_frame(
     return pd.DataFrame(columns)
 
 
-def interval_frame(limits: Array, names: Sequence[str], level: float, parm: Any) -> pd.DataFrame:
+def interval_frame(
+    limits: Array, names: Sequence[str], level: float, places: list[int]
+) -> pd.DataFrame:
     """The result of `confint`."""
-    return chosen_parameters(pd.DataFrame(limits, list(names), interval_headings(level)), parm)
+    return pd.DataFrame(limits[places], [names[at] for at in places], interval_headings(level))

@@ -7,6 +7,7 @@ import numpy as np
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.matrix import Matrix, RowNorms, compressed_rows
+from statreg.numerics.split import Entries, Split
 
 FEW_IN_A_ROW = 40  # With more entries than this, sparse products lose to dense ones.
 
@@ -40,14 +41,39 @@ class Scattered(Matrix):
     def sparse(self, weights: Array | None = None) -> Any:
         return compressed_rows(self.values, self.places, self.width, weights)
 
+    @functools.cached_property
+    def split(self) -> Split:
+        """The same rows, with the columns that they all share as a dense block."""
+        shared = [at for at, one in enumerate(self.columns) if not np.ndim(one)]
+        buffer = np.empty((len(shared) + 1, self.values.shape[1]))
+        self.values.take(shared, axis=0, out=buffer[:-1], mode="clip")
+        places = np.array([*(self.columns[at] for at in shared), self.width])
+        own = [
+            Entries(*one) for one in zip(self.columns, self.values, strict=True) if np.ndim(one[0])
+        ]
+        return Split(Matrix(buffer.T), places, own)
+
     def times(self, right: Array) -> Array:
-        return np.asarray(self.sparse() @ right)
+        return self.split.dense_times(right)
 
     def gram(self, y: Array, weights: Array | None) -> Any:
         """The weighted cross-products of [X y], as a sparse array."""
-        places = np.vstack([self.places, np.full(len(y), self.width)])
-        both = compressed_rows(np.vstack([self.values, y]), places, self.width + 1, weights)
-        return both.T @ both
+        from scipy import sparse
+
+        narrow, shared, size = self.split.narrow, self.split.places, self.width + 1
+        corner = narrow.cross_products(y, weights).gram
+        pieces = [(corner.ravel(), shared.repeat(len(shared)), np.tile(shared, len(shared)))]
+        if self.split.entries:
+            places, values = map(np.array, zip(*self.split.entries, strict=True))
+            own = compressed_rows(values, places, size, weights)
+            both = narrow.beside(y)
+            across = own.T @ (both if weights is None else both * np.sqrt(weights)[:, None])
+            rows, at = across.nonzero()
+            products, within = across[rows, at], (own.T @ own).tocoo()
+            pieces += [(products, rows, shared[at]), (products, shared[at], rows)]
+            pieces += [(within.data, within.row, within.col)]
+        entries, *where = map(np.concatenate, zip(*pieces, strict=True))
+        return sparse.csc_array((entries, tuple(where)), (size, size))
 
 
 class ScatteredNorms(RowNorms):
@@ -64,16 +90,11 @@ class ScatteredNorms(RowNorms):
         rows, columns = np.divmod(places, self.root.shape[1])
         return sparse.csr_array((self.root[rows, columns], (rows, columns)), self.root.shape)
 
-    @functools.cached_property
-    def _square(self) -> Array:
-        return self.root @ self.root.T
-
     def __call__(self, x: Matrix) -> Array:
         if not isinstance(x, Scattered):
             return super().__call__(x)
-        if self._sparse is not None:
-            product = x.sparse() @ self._sparse
-            product.data *= product.data
-            return np.asarray(product @ np.ones(product.shape[1]))
-        pairs = self._square[x.places[:, None], x.places]
-        return np.asarray(np.einsum("in,ijn,jn->n", x.values, pairs, x.values))
+        if len(x.values) > FEW_IN_A_ROW or self._sparse is None:
+            return super().__call__(x.split)
+        product = x.sparse() @ self._sparse
+        product.data *= product.data
+        return np.asarray(product @ np.ones(product.shape[1]))

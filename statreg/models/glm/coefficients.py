@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -157,7 +157,9 @@ class Coefficients(Surface, Profiled):
             cut = Slice(problem, optimum.point, root, value, rows[place], penalised, factor)
             yield cut, cut.profile(minimum, self.dispersion)
 
-    def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
+    def intervals(
+        self, level: float, method: str | None, vcov: Any, places: Sequence[int] | None = None
+    ) -> Array:
         profiled = wants_profile(method, vcov, self._profiles)
         check_share("level", level)
         if profiled and not self._profiles:
@@ -168,10 +170,9 @@ class Coefficients(Surface, Profiled):
         if not profiled:
             return self.estimates_under(vcov).intervals(level)
         values = self.estimates.values
-        limits, finite = (
-            np.full((len(values), 2), np.nan),
-            np.flatnonzero(np.isfinite(values)).tolist(),
-        )
+        limits = np.full((len(values), 2), np.nan)
+        wanted = set(range(len(values)) if places is None else places)
+        finite = [place for place in sorted(wanted) if np.isfinite(values[place])]
         for place, (_, profile) in zip(finite, self._slices(finite), strict=True):
             try:
                 limits[place] = profile.intervals(level, [0])[0]
@@ -180,8 +181,7 @@ class Coefficients(Surface, Profiled):
                     f"Profiling {self.names[place]} found a higher likelihood than the estimate's: "
                     f"it has several maxima here. Try the {self.family.link} link, or fewer terms."
                 ) from None
-        for name in self.diverging:
-            place = self.names.index(name)
+        for place in wanted.intersection(map(self.names.index, self.diverging)):
             limits[place] = -np.inf, np.inf
             if np.isinf(values[place]) and self.dispersion > 0:
                 limits[place, int(values[place] < 0)] = finite_end(

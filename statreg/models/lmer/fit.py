@@ -12,7 +12,7 @@ import pandas as pd
 
 from statreg.errors import FormulaError, check_choice, check_share, listing, public
 from statreg.fit.likelihood import Likelihood, Maximum
-from statreg.fit.options import chosen_parameters, wants_profile
+from statreg.fit.options import chosen_places, wants_profile
 from statreg.fit.regression import Regression
 from statreg.fit.sections import (
     coefficient_table,
@@ -284,9 +284,9 @@ class MixedFit(Regression, Wald, Likelihood, Model):
             return Wald.confint(self, level, method=method, vcov=vcov, parm=parm)
         names = self.parameter_names
         aliased = np.flatnonzero(np.isnan(self.estimates.values)) - len(self.estimates.names)
-        wanted = chosen_parameters(pd.DataFrame({"place": range(len(names))}, names), parm).place
+        wanted = chosen_places(names, parm)
         places = np.setdiff1d(wanted, aliased + len(names)).tolist()
-        return interval_frame(self.profiler().intervals(level, places), names, level, parm)
+        return interval_frame(self.profiler().intervals(level, places), names, level, wanted)
 
     @functools.cached_property
     def _digest(self) -> _Digest:

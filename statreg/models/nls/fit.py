@@ -263,11 +263,14 @@ class NonlinearFit(LeastSquares, Profiled, Model):
         root = self.working.root if variance is None else self._joint_root
         return profile_of(problem, run, root, self.dispersion, self.df_residual())
 
-    def intervals(self, level: float, method: str | None, vcov: Any) -> Array:
+    def intervals(
+        self, level: float, method: str | None, vcov: Any, places: Sequence[int] | None = None
+    ) -> Array:
         if not wants_profile(method, vcov, default=True):
             return self.estimates_under(vcov).intervals(level)
         check_share("level", level)
-        return profile_intervals(self.profiler, len(self.names), level)
+        wanted = range(len(self.names)) if places is None else places
+        return profile_intervals(self.profiler, wanted, level)[: len(self.names)]
 
     def profile_trace(self, name: str, level: float = 0.99) -> Trace:
         values, tau, coef = self.profiler.trace(self.names.index(name), level)

@@ -1,5 +1,6 @@
 """The profile intervals of all of a curve's coefficients, taking many groups one at a time."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,17 +16,23 @@ _CELLS_EACH_SIDE = 50
 _MOST_TRIED = 12  # Cells of a shared break that are solved for one limit.
 
 
-def profile_intervals(whole: Profile, count: int, level: float) -> Array:
-    """The limits of the first `count` coefficients."""
-    limits, found = Limits(whole, level), np.full((count, 2), np.nan)
+def profile_intervals(whole: Profile, wanted: Iterable[int], level: float) -> Array:
+    """The limits of the `wanted` coefficients. Those of the others may be NaN."""
+    limits, found = Limits(whole, level), np.full((len(whole.coef), 2), np.nan)
     curve, function = limits.hold.problem.curve, limits.hold.problem.curve.function
     own = np.isin(curve.owners, [function.parameters.index(name) for name in function.groups])
+    chosen = set(wanted)
+    by_group = chosen.intersection(np.flatnonzero(own).tolist())
+    # Groups are profiled across the interval of a break that they share.
     for place in np.flatnonzero(~own).tolist():
-        found[place] = limits.interval(place)
+        if place in chosen or (by_group and curve.owners[place] in limits.hold.facets.thresholds):
+            found[place] = limits.interval(place)
+    if not by_group:
+        return found
     errors: list[float] = []
     parts = [Groups(one, level, errors) for one in _parts(limits, found)]
     if not parts:
-        for place in np.flatnonzero(own).tolist():
+        for place in sorted(by_group):
             found[place] = limits.interval(place)
         return found
     parameters, places = parts[0].own.tolist(), parts[0].places
@@ -38,7 +45,7 @@ def profile_intervals(whole: Profile, count: int, level: float) -> Array:
             ]
         )
         for group, at in np.ndindex(places.shape[1], len(parameters)):
-            if (place := places[parameters[at], group]) < count:
+            if (place := places[parameters[at], group]) in by_group:
                 farthest = -np.inf
                 for rank, one in enumerate(dict.fromkeys(order[:, at, group].tolist())):
                     if rank < 2 or possible[one, at, group] > farthest:
