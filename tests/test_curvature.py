@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse, special, stats
+from scipy import optimize, special, stats
 
 import statreg as sr
 from statreg.analysis.submodels import Submodels
@@ -40,8 +40,6 @@ def test_an_arrow_acts_as_its_dense_matrix(size, others):
     assert exceeds(arrow, 0.999 * least) and not exceeds(arrow, 1.001 * least)
     kept = np.setdiff1d(np.arange(len(dense)), [*arrow.coded[2], *arrow.others[:1]])
     assert_allclose(arrow.keeping(kept) @ np.eye(len(kept)), dense[np.ix_(kept, kept)])
-    whole = Arrow.of_sparse(sparse.csr_array(dense))
-    assert_allclose(whole @ identity, dense)
 
 
 def simulated(rows, count, levels):

@@ -4,7 +4,6 @@ Storing it, factoring it and solving with it all cost in proportion to the numbe
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -41,15 +40,6 @@ class Arrow:
             sums[:-1, None, :-1],
             products.gram[:-1, :-1],
         )
-
-    @staticmethod
-    def of_sparse(matrix: Any) -> "Arrow":
-        """From a scipy array whose later columns have a diagonal block."""
-        entries, size = matrix.tocoo(), matrix.shape[0]
-        width = int(entries.row[entries.row < entries.col].max(initial=-1)) + 1
-        first, diagonal = matrix[:width].toarray().T, matrix.diagonal()[width:, None, None]
-        coded = np.arange(width, size)[:, None]
-        return Arrow(coded, np.arange(width), diagonal, first[width:, None], first[:width])
 
     @staticmethod
     def tiled(tiles: list[list["Arrow"]]) -> "Arrow":

@@ -31,13 +31,14 @@ def interior_residuals(x: Any, residuals: Array, halves: Array, tau: float) -> A
     residuals = residuals / unit
     room = np.outer([1 - tau, tau], np.maximum(2 * halves, 1e-9))
     parts = np.maximum([-residuals, residuals], 0) + 0.1
+    columns = x if isinstance(x, np.ndarray) else _split(x)
     for _ in range(_MOST_ITERATIONS):
         products = room * parts
         gap = float(products.mean())
         if not gap > _GAP / len(residuals) * x.shape[1]:
             break
         weights = 1 / (parts / room).sum(axis=0)
-        r = factor_of(_products(x, weights))
+        r = factor_of(_information(columns, weights))
         if r is None:
             break
         # Mehrotra's method: a step towards no gap at all shows how far to aim, and how it bends.
@@ -56,9 +57,29 @@ def interior_residuals(x: Any, residuals: Array, halves: Array, tau: float) -> A
     return residuals * unit
 
 
-def _products(x: Any, weights: Array) -> Information:
-    if not isinstance(x, np.ndarray):
-        return Arrow.of_sparse((x.T @ (x * weights[:, None]).tocsr()).T)
+def _split(x: Any) -> tuple[Array, Any]:
+    """The first columns of a sparse array, made dense, and the rest, with at most one to a row."""
+    x = x.sorted_indices()
+    ends = x.indptr[1:][np.diff(x.indptr) > 1]
+    width = int(x.indices[ends - 2].max(initial=-1)) + 1
+    return dense(x[:, :width]), x[:, width:].T.tocsr()
+
+
+def _information(columns: Array | tuple[Array, Any], weights: Array) -> Information:
+    if not isinstance(columns, tuple):
+        return _products(columns, weights)
+    first, coded = columns
+    width, levels = first.shape[1], coded.shape[0]
+    return Arrow(
+        width + np.arange(levels)[:, None],
+        np.arange(width),
+        ((coded * coded) @ weights)[:, None, None],
+        (coded @ (first * weights[:, None]))[:, None],
+        _products(first, weights),
+    )
+
+
+def _products(x: Array, weights: Array) -> Array:
     total = np.zeros((x.shape[1],) * 2)
     for start in range(0, len(x), 2048):
         scaled = x[start : start + 2048] * np.sqrt(weights[start : start + 2048, None])

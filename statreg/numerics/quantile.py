@@ -24,6 +24,8 @@ from statreg.numerics.simplex import VACANT, basis_inverse, solve_rows
 # Aiming this share below tau picks, among equally good planes, the lowest on average.
 _LEAN = 1e-10
 _JITTER = 1e-8
+# An interior point needs more of both to tell rows apart, and the simplex takes them back.
+_INSIDE_LEAN, _INSIDE_JITTER = 1e-5, 1e-4
 _WIDE = 80
 _ROUNDING = 8 * EPSILON
 
@@ -93,7 +95,7 @@ class CheckLoss:
 
     def minimise(self, tau: float, near: Vertex | None = None) -> Vertex:
         """The vertex for `tau`. A solution of a similar problem on these rows shortens the way."""
-        start = self._from_inside(tau, near) if self.wide else None
+        start = self._from_inside(tau * (1 - _INSIDE_LEAN), near) if self.wide else None
         pull = (tau * (1 - _LEAN) - 0.5) * self.total
         vertex = self._descend(tau, pull, start or near, not start)
         if not vertex.level:
@@ -131,10 +133,20 @@ class CheckLoss:
         """A vertex within a few pivots of the minimum, if an interior point shows one."""
         x, y = self.x, self.y
         residuals = y - x @ (y @ x) if near is None else self.residuals(near)
-        # It leans further than the simplex does, so that it too can tell the lowest of equals.
-        residuals = interior_residuals(x, residuals, self.halves, tau * (1 - 1e-6))
+        residuals = interior_residuals(x, residuals, self.halves, tau)
+        sizes = abs(residuals)
+        off = sizes[sizes > _JITTER * _typical(residuals)]
+        if 0 < len(off) < self.n - self.width:
+            # Ties leave the basis open, so they are broken. Of a far row only the side matters.
+            unit = float(np.median(off))
+            residuals = residuals.clip(-10 * unit, 10 * unit)
+            _jitter(residuals, _INSIDE_JITTER * unit)
+            residuals = interior_residuals(x, residuals, self.halves, tau)
         basis = nearest_basis(x, residuals)
-        return None if basis is None else Vertex(basis, solve_rows(x[basis], y[basis]), basis[:0])
+        if basis is None:
+            return None
+        residuals -= x @ solve_rows(x[basis], residuals[basis])
+        return Vertex(basis, solve_rows(x[basis], y[basis]), np.packbits(residuals > 0))
 
     def residuals(self, vertex: Vertex) -> Array:
         return self._residuals(vertex.coef, vertex.basis)
@@ -157,7 +169,10 @@ class CheckLoss:
             return False
         # Tied rows may block every level edge, so tilt those edges and see if the plane moves.
         tilt = (10 * slack * np.sign(sides[vertex.basis])) @ self.x[vertex.basis]
-        return bool(tied[self._descend(tau, pull - tilt, vertex, False).basis].all())
+        # The vertex is the lowest of its equals, so the tilt leads towards the highest.
+        many = self.wide and np.count_nonzero(level) >= _WIDE
+        start = self._from_inside(tau + (1 - tau) * _INSIDE_LEAN, vertex) if many else None
+        return bool(tied[self._descend(tau, pull - tilt, start or vertex, False).basis].all())
 
     def tie_width(self, vertex: Vertex) -> Array:
         """How far each row may be from a plane that it is tied with.
@@ -186,8 +201,10 @@ class CheckLoss:
         else:
             basis, residuals = near.basis, self.residuals(near)
         size = _JITTER * _typical(residuals)
+        # Tied rows keep their sides, or else it would take a pivot a column to sort them again.
+        above = None if far or near is None else np.unpackbits(near.above, count=self.n)
         for _ in range(12):
-            _jitter(residuals, size)
+            _jitter(residuals, size, above)
             if far:  # Leaving an old basis takes a third more pivots than choosing a new one.
                 basis = np.full(self.width, VACANT)
             else:
@@ -196,7 +213,7 @@ class CheckLoss:
             found = from_afar(loss, tau) if far and self.large else from_near(loss, basis)
             if found is None:
                 break
-            basis, far = found.basis, False
+            basis, above, far = found.basis, found.above, False
             coef = solve_rows(x[basis], y[basis])
             vertex = Vertex(basis, coef, np.packbits(found.above), found.level)
             residuals = self._residuals(coef, basis, residuals)
@@ -224,12 +241,13 @@ def _typical(residuals: Array) -> float:
     return (high if high > 1e-13 * mean else mean) or 1.0
 
 
-def _jitter(residuals: Array, size: float) -> None:
-    """Add noise that is the same on every call, and differs from row to row."""
+def _jitter(residuals: Array, size: float, above: Array | None = None) -> None:
+    """Add noise that is the same on every call and differs by row, upwards where `above` says."""
     noise = _noise()
     for count, start in enumerate(range(0, len(residuals), len(noise))):
         some = residuals[start : start + len(noise)]
-        some += size * (1 + math.sin(count) / 4) * noise[: len(some)]
+        added = size * (1 + math.sin(count) / 4) * noise[: len(some)]
+        some += added if above is None else signed(added, above[start : start + len(some)])
 
 
 @functools.cache
