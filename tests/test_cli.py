@@ -92,7 +92,12 @@ def test_predictions(capsys):
 
 
 @pytest.mark.parametrize(
-    ("text", "labels"), [(",speed\n2,4\n4,9\n", ["2", "4"]), ("speed\n4\n9\n", ["1", "2"])]
+    ("text", "labels"),
+    [
+        (",speed\n2,4\n4,9\n", ["2", "4"]),
+        (",speed\n0,4\n1,9\n", ["0", "1"]),
+        ("speed\n4\n9\n", ["1", "2"]),
+    ],
 )
 def test_predictions_keep_row_names_or_count_from_one(text, labels, capsys):
     Path("new.csv").write_text(text)

@@ -165,7 +165,13 @@ def _given_matrix(given: Any, rhs: Any, names: tuple[str, ...]) -> tuple[list[st
                 "The index of rhs= does not match the rows of the hypothesis. "
                 "To match them by position, pass .to_numpy()."
             )
-    if isinstance(given, pd.DataFrame) and given.columns.dtype.kind != "i":
+    if isinstance(given, pd.DataFrame) and given.columns.dtype.kind in "iu":
+        if not (np.diff(given.columns.to_numpy()) == 1).all():
+            raise StatregError(
+                "The columns of the hypothesis are numbered, but not in sequence. Name them as "
+                "the coefficients, or to match them by position, pass .to_numpy()."
+            )
+    elif isinstance(given, pd.DataFrame):
         unknown = [name for name in given.columns if name not in names]
         if unknown:
             raise StatregError(f"The fit has no coefficient {listing(unknown)}.")

@@ -180,7 +180,8 @@ def _predictions(
         raise DataError(f"{given.predict}: {error}") from error
     found = pd.DataFrame(found)
     found.columns = [" ".join(name) if isinstance(name, tuple) else str(name) for name in found]
-    labelled = has_labels(new.index)
+    # The reader numbers rows by a range. Any other 0, 1, 2, ... was written in the file.
+    labelled = has_labels(new.index) or not isinstance(new.index, pd.RangeIndex)
     if given.save is not None:
         found.columns = [unused_name(str(name), new) for name in found]
         both = pd.concat([new.reset_index(drop=True), found.reset_index(drop=True)], axis=1)
