@@ -11,7 +11,7 @@ from statreg.analysis.traits import has_several_taus
 from statreg.errors import DataError, FormulaError, listing, public, warn
 from statreg.fit.capability import not_applicable
 from statreg.frame.design import INTERCEPT
-from statreg.numerics.arrays import Array, invert_triangle, norms, upper_factor
+from statreg.numerics.arrays import Array, norms, solve_upper, upper_factor
 
 
 def _log_determinant(root: Array) -> float:
@@ -53,12 +53,13 @@ def vif(fit: Any, *, vcov: Any = None) -> pd.DataFrame:
     upper = upper_factor((root / norms(root, axis=1)[:, None]).T)
     if len(upper) < len(root) or not np.abs(upper.diagonal()).min() > 1e-15:
         raise DataError("The coefficients' covariance is singular, so vif() is undefined.")
-    inverse = invert_triangle(upper)
     sizes = np.bincount(owners)
     # A term and all the others inflate each other alike, so the narrower of the two serves.
-    sides = ((owners == term) ^ (2 * size > len(owners)) for term, size in enumerate(sizes))
+    sides = np.array([(owners == term) ^ (2 * n > len(owners)) for term, n in enumerate(sizes)])
+    used = np.flatnonzero(sides.any(axis=0))
+    inverse = solve_upper(upper, 1.0 * (np.arange(len(owners))[:, None] == used), True).T
     logs = np.array(
-        [_log_determinant(upper.T[one]) + _log_determinant(inverse[one]) for one in sides]
+        [_log_determinant(upper.T[one]) + _log_determinant(inverse[one[used]]) for one in sides]
     )
     table = {"GVIF": np.exp(logs), "Df": sizes, "GVIF^(1/(2*Df))": np.exp(logs / (2 * sizes))}
     return pd.DataFrame(table, labels)

@@ -18,6 +18,7 @@ from statreg.inference.estimates import Estimates, bounds
 from statreg.inference.letters import compact_letters
 from statreg.inference.multiplicity import ADJUSTMENTS, adjusted_critical, adjusted_p
 from statreg.numerics.arrays import Array, norms
+from statreg.numerics.distances import pair_distances
 from statreg.report.document import Column, Line, Section, Table
 from statreg.report.report import Reported
 
@@ -143,8 +144,6 @@ class MarginalMeans(Reported):
         return Comparisons(values + gaps, errors + gaps, df + gaps, rank)
 
     def _differences(self, rows: Array) -> tuple[Array, Array, Comparisons]:
-        from scipy.spatial.distance import pdist
-
         _check_several(rows)
         check_memory(20 * len(rows) ** 2, f"Comparing every pair of {len(rows):,} means")
         first, second = np.triu_indices(len(rows), 1)
@@ -154,9 +153,8 @@ class MarginalMeans(Reported):
             left, right = gradients[first[some]], gradients[second[some]]
             return np.where(np.abs(left - right) <= 1e-13 * np.abs(left), 0.0, left - right)
 
-        spread = (gradients - gradients[values == values][:1].sum(axis=0)) @ self.estimates.root
-        unit = np.fmax.reduce(np.abs(spread), axis=None, initial=0) or 1.0
-        errors = pdist(spread / unit) * unit
+        spread = self.estimates.spread(gradients - gradients[values == values][:1].sum(axis=0))
+        errors = pair_distances(spread, first, second)
         differences = values[first] - values[second]
         return first, second, self._family(differences, errors, of_pairs, len(rows) - 1)
 
@@ -217,7 +215,7 @@ class MarginalMeans(Reported):
                 values, errors, df = (one[order] for one in family[:3])
                 family = Comparisons(-values, errors, df, family.rank)
             names = self._names(rows)
-            labels = names[first] + self._sign + names[second]
+            labels = (names + self._sign)[first] + names[second]
             tables.append(self._comparisons(rows, labels, family, adjust, level, ratios))
         return pd.concat(tables, ignore_index=True)
 
@@ -269,7 +267,7 @@ class MarginalMeans(Reported):
         gradients[np.abs(gradients) <= 1e-13 * (np.abs(matrix) @ np.abs(own))] = 0.0
         values = matrix[:, ~absent] @ self.values[rows][~absent]
         values[matrix[:, absent].any(axis=1)] = np.nan
-        errors = norms(gradients @ self.estimates.root, axis=1)
+        errors = norms(self.estimates.spread(gradients), axis=1)
         rank = int(np.linalg.matrix_rank(matrix))
         return self._family(values, errors, gradients.__getitem__, rank)
 

@@ -12,10 +12,19 @@ from scipy import special
 
 from statreg.errors import StatregError, check_share
 from statreg.frame.rows import Block
-from statreg.numerics.arrays import Array, covariance_root, norms
+from statreg.numerics.arrays import (
+    Array,
+    all_finite,
+    covariance_root,
+    invert_triangle,
+    norms,
+    upper_factor,
+)
 from statreg.numerics.distributions import chi_squared_p, critical_value, f_p, two_sided_p
 from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Matrix, RowNorms
+
+_REDUNDANT = 1e-11
 
 
 class WaldTest(NamedTuple):
@@ -101,11 +110,15 @@ class Estimates:
         """`estimable` for a block's model matrix; None, at no cost, if nothing is aliased."""
         return None if self.null_space is None else self.estimable(block.matrix())
 
+    def spread(self, combinations: Array) -> Array:
+        """A root of the combinations' covariance."""
+        return _product(combinations, self.root)
+
     def combine(self, combinations: Array) -> tuple[Array, Array]:
         """The estimate and standard error of each row's combination; NaN if not estimable."""
         known = self.null_space is None or self.estimable(combinations)
         gaps = np.where(known, 0.0, np.nan)
-        return combinations @ self.coef + gaps, norms(combinations @ self.root, axis=1) + gaps
+        return combinations @ self.coef + gaps, norms(self.spread(combinations), axis=1) + gaps
 
     @functools.cached_property
     def _row_norms(self) -> RowNorms:
@@ -117,19 +130,17 @@ class Estimates:
 
     def wald(self, combinations: Array, null: Array | float = 0.0) -> WaldTest:
         """Test that the combinations equal `null`. Redundant ones cost no degree of freedom."""
-        spread = combinations @ self.root
+        spread = self.spread(combinations)
         lengths = norms(spread, axis=1)
         if not np.isfinite(lengths).all():
             return WaldTest(np.nan, len(combinations), self.df, np.nan)
         scale = 1 / np.where(lengths > 0, lengths, np.inf)
-        left, singular, _ = np.linalg.svd(spread * scale[:, None], full_matrices=False)
-        kept = singular > 1e-11 * singular.max(initial=0)
-        whitening = (left[:, kept] / singular[kept]).T * scale
+        whitening = _whitening(spread * scale[:, None]) * scale
         rank = len(whitening)
         if rank == 0:
             return WaldTest(np.nan, 0, self.df, np.nan)
         squares = float(np.sum((whitening @ (combinations @ self.coef - null)) ** 2))
-        df = self.joint_df(whitening @ combinations)
+        df = self.joint_df(_product(combinations.T, whitening.T).T)
         if np.isinf(df):
             return WaldTest(squares, rank, df, float(chi_squared_p(squares, rank)))
         return WaldTest(squares / rank, rank, df, float(f_p(squares / rank, rank, df)))
@@ -159,6 +170,30 @@ class Estimates:
                 "the coefficients a negative variance."
             )
         return replace(self, root=root)
+
+
+def _product(left: Array, right: Array) -> Array:
+    """`left @ right`. Combinations for many levels are mostly zeros, which need no work."""
+    large = left.size * right.shape[1] > 1e9
+    if large and 50 * np.count_nonzero(used := left != 0) < left.size and all_finite(right):
+        from scipy import sparse
+
+        places = np.divmod(np.flatnonzero(used), left.shape[1])
+        return np.asarray(sparse.csr_array((left[places], places), left.shape) @ right)
+    return np.asarray(left @ right)
+
+
+def _whitening(spread: Array) -> Array:
+    """Combinations of some rows of unit length that are orthonormal, and as many as their rank."""
+    upper = upper_factor(spread.T)
+    if len(upper) == len(spread) and (np.abs(upper.diagonal()) > _REDUNDANT).all():
+        inverse = invert_triangle(upper)
+        # This bounds the ratio of the singular values, which take ten times as long to find.
+        if math.sqrt(len(upper)) * np.linalg.norm(inverse) < 1 / _REDUNDANT:
+            return inverse.T
+    left, singular, _ = np.linalg.svd(upper.T, full_matrices=False)
+    kept = singular > _REDUNDANT * singular.max(initial=0)
+    return np.asarray((left[:, kept] / singular[kept]).T)
 
 
 def _in_order(covariance: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:

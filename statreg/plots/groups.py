@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from statreg.analysis.means_result import MarginalMeans
 from statreg.errors import StatregError, check_share
@@ -24,6 +25,7 @@ from statreg.plots.choices import choose
 
 _MOST_NAMED = 40
 _MOST_DRAWN = 1000
+_MOST_LETTERED = 100
 
 
 def _effects(fit: Any) -> list[tuple[str, Any, Any]]:
@@ -88,24 +90,31 @@ def means(fit: Any, canvas: Canvas, specs: str | None = None, alpha: float = 0.0
     result = fit if specs is None else fit.emmeans(specs)
     table, ax = result.table, canvas.one()
     compared = bool(result.factors) and len(table[list(result.factors)].drop_duplicates()) > 1
-    table = result.letters(alpha).sort_index() if compared else table.assign(letters="")
+    crowded = len(table) > _MOST_LETTERED
+    check_share("alpha", alpha)
+    lettered = compared and not crowded
+    table = result.letters(alpha).sort_index() if lettered else table.assign(letters="")
 
     def joined(columns: Any) -> list[str]:
         return [", ".join(map(str, row)) for row in table[list(columns)].to_numpy().tolist()]
 
     cells, groups = joined(result.factors), joined(result.by)
-    names, sets = list(dict.fromkeys(cells)), list(dict.fromkeys(groups))
+    (columns, names), (owners, sets) = pd.Index(cells).factorize(), pd.Index(groups).factorize()
     for place, group in enumerate(sets):
-        inside = np.array(groups) == group
-        rows = table[inside]
-        x = np.array([names.index(cell) for cell in cells])[inside] + 0.6 * (
-            (place + 0.5) / len(sets) - 0.5
+        rows = table[owners == place]
+        x = columns[owners == place] + 0.6 * ((place + 0.5) / len(sets) - 0.5)
+        thin: dict[str, Any] = {"linewidth": 0.3, "alpha": 0.5} if crowded else {}
+        ax.vlines(x, rows["lwr"], rows["upr"], color=colour(place), **thin)
+        ax.plot(
+            x,
+            rows["estimate"],
+            MARKERS[place % len(MARKERS)],
+            color=colour(place),
+            markersize=2 if crowded else None,
+            label=plain(group, 25) or None,
         )
-        ax.vlines(x, rows["lwr"], rows["upr"], color=colour(place))
-        marker = MARKERS[place % len(MARKERS)]
-        ax.plot(x, rows["estimate"], marker, color=colour(place), label=plain(group, 25) or None)
         for at, top, letters in zip(x, rows["upr"], rows["letters"], strict=True):
-            if np.isfinite(top):
+            if lettered and np.isfinite(top):
                 ax.annotate(
                     plain(letters),
                     (at, top),
@@ -114,12 +123,14 @@ def means(fit: Any, canvas: Canvas, specs: str | None = None, alpha: float = 0.0
                     ha="center",
                     color=colour(place),
                 )
-    named_ticks(ax.xaxis, names)
+    named_ticks(ax.xaxis, list(names), _MOST_NAMED if len(names) <= _MOST_NAMED else 20)
     ax.set_xlim(-0.6, len(names) - 0.4)
     ax.margins(y=0.1)
     legend(ax, ", ".join(result.by))
     title = f"Marginal means with {100 * result.level:g}% limits"
-    if compared:
+    if compared and crowded:
+        title += ". Too many to letter here; see letters()"
+    elif compared:
         title += ". Those that share no letter differ"
         title += f", within each {', '.join(result.by)}" * bool(result.by)
     describe(ax, title, ", ".join(result.factors), _scale_name(result))

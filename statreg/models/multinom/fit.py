@@ -187,7 +187,9 @@ class MultinomialFit(Predictions, Likelihood, Model):
         )
         by_score = shares[:, None] * (np.eye(count)[:, :, None] - shares)
         by_score = np.delete(by_score, self.problem.reference, axis=1)
-        return np.asarray(by_score[:, :, None] * slopes).reshape(count, -1, block.n).swapaxes(1, 2)
+        by_row = np.moveaxis(slopes, -1, 0).reshape(block.n, -1, slopes.shape[-2])
+        found = np.multiply(by_score.swapaxes(1, 2)[..., None], by_row, order="C")
+        return np.asarray(found).reshape(count, block.n, -1)
 
     @property
     def term_test(self) -> TermTest:

@@ -17,6 +17,7 @@ from statreg.models.multinom.estimation import Estimate, Problem
 from statreg.models.multinom.likelihood import probabilities, with_reference
 from statreg.models.multinom.response import class_values
 from statreg.numerics.arrays import Array
+from statreg.numerics.joint_roots import JointRoots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,12 +68,16 @@ class Predictions(Classifier):
             return None
         return self._aliasing.estimable(self.estimate.form.columns.matrix(block))
 
+    @functools.cached_property
+    def _roots(self) -> JointRoots:
+        form = self.estimate.form
+        return JointRoots(form.roots(self.estimate.root), form.columns.indicators)
+
     def _band(self, block: Block, link: bool, level: float) -> dict[str, Array]:
         """Each class's log odds or probability, with limits from the normal law of the log odds."""
-        form, coef, root = self.estimate[:3]
-        scores, slopes = self.scores(block), form.tangent(block, coef).slopes
-        # How each score moves with each of the estimate's independent errors.
-        moves = root.swapaxes(1, 2) @ slopes
+        form, coef = self.estimate[:2]
+        scores = self.scores(block)
+        moves = form.moves(block, coef, self._roots(form.columns.matrix(block)))
         if not link:
             every = with_reference(scores, self.problem.reference)
             moves = np.insert(moves, self.problem.reference, 0.0, axis=0)

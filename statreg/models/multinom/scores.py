@@ -63,6 +63,14 @@ class LinearScores:
         z = self.columns.matrix(block).times(self.basis.root).T
         return Tangent(coef @ z, z)
 
+    def roots(self, root: Array) -> list[Array]:
+        """Roots in the columns themselves, whose products with a block `moves` needs."""
+        return [self.working(own) for own in root]
+
+    def moves(self, block: Block, coef: Array, products: Array) -> Array:
+        """How each score moves with each of the estimate's independent errors, by row."""
+        return products
+
     def read(self, coef: Array, root: Array, original: bool) -> Reading:
         names, convert = self.columns.reporting(original)
         reported = np.empty((len(coef), len(names), root.shape[2]))
@@ -104,6 +112,15 @@ class RankOneScores:
         slopes[:, :rank] = z
         np.multiply(2 * signed[:, None], bent, out=slopes[:, rank:])
         return Tangent(coef[:, :rank] @ z + signed * index, slopes, bent, self.signs)
+
+    def roots(self, root: Array) -> list[Array]:
+        rank = self.basis.rank
+        return [*(self.basis.root @ root[:, :rank]), *(self.whitening @ root[:, rank:])]
+
+    def moves(self, block: Block, coef: Array, products: Array) -> Array:
+        index = self.columns.matrix(block).times(self.whitening @ coef[:, self.basis.rank :].T).T
+        linear, bent = np.split(products, 2)
+        return np.asarray(linear + 2 * self.signs[:, None, None] * index[:, None] * bent)
 
     def read(self, coef: Array, root: Array, original: bool) -> Reading:
         variables = self.columns.variables(original)
