@@ -201,3 +201,12 @@ def test_the_penalty_is_where_a_dense_smoother_matrix_puts_it(seed):
     start = min(np.arange(-8, 10, 0.1), key=gcv)
     best = minimize_scalar(gcv, bracket=(start - 0.1, start, start + 0.1)).x
     assert abs(np.log(sr.smooth_spline("y ~ x", {"x": x, "y": y}).lam) - best) < 1e-3
+
+
+@pytest.mark.parametrize("seed", [107, 131, 141, 185])
+def test_leave_one_out_chooses_a_fit_whose_press_exists(seed):
+    random = np.random.default_rng(seed)
+    x = random.standard_cauchy(int(random.integers(8, 40))) ** 3
+    data = {"x": x, "y": np.sin(x) + random.normal(0, 0.05, len(x))}
+    line = sr.lm("y ~ x", data)
+    assert sr.smooth_spline("y ~ x", data, criterion="cv").press() <= line.press() * (1 + 1e-4)

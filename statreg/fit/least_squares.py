@@ -11,7 +11,7 @@ import numpy as np
 from statreg.errors import public
 from statreg.fit.influence import Influence
 from statreg.fit.likelihood import Likelihood, Maximum, log_sum, normal_loglik
-from statreg.fit.regression import Regression, explained_figures
+from statreg.fit.regression import SHOWN_FIGURES, Regression, explained_figures
 from statreg.fit.sections import (
     coefficient_table,
     covariance_lines,
@@ -30,8 +30,6 @@ from statreg.numerics.least_squares import Solution
 from statreg.numerics.matrix import Matrix
 from statreg.report.document import Line, Section
 from statreg.report.report import Report
-
-_SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
 
 
 class LeastSquares(Regression, Influence, Likelihood):
@@ -155,7 +153,7 @@ class LeastSquares(Regression, Influence, Likelihood):
             self.rows_section(*covariance_lines(vcov)),
             residual_section(self.digest.residuals, title),
             table,
-            measures_section(figures, _SHOWN, self.closing_lines(figures, estimates)),
+            measures_section(figures, SHOWN_FIGURES, self.closing_lines(figures, estimates)),
             *notes_section(self.notes(figures)),
         ]
         tables = {"coefficients": functools.partial(table_frame, table)}

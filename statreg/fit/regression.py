@@ -15,6 +15,8 @@ from statreg.frame.rows import Block, Rows
 from statreg.inference.estimates import bounds
 from statreg.numerics.arrays import Array
 
+SHOWN_FIGURES = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
+
 
 class Regression(Fit):
     """A fit with a `mean` for any block of rows."""

@@ -14,6 +14,7 @@ _FEW = 20_000  # Values that are as quickly sorted as selected from.
 # this many columns scipy's may start its threads, and numpy's does the work instead.
 _THREADED = 64
 EPSILON = float(np.finfo(float).eps)
+FULL_LEVERAGE = 1 - 1e-8  # Above it a smoother fits a row by itself, as far as rounding can tell.
 
 
 def norms(matrix: Array, axis: int) -> Array:

@@ -1,5 +1,6 @@
 """Replacing the rows in a small cell by a few nodes that a smooth weight cannot tell from them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +46,13 @@ def pool_ties(rows: Points) -> Points:
     starts = run_starts(rows.x[0])
     if len(starts) == len(rows.y):
         return rows
-    mass = np.add.reduceat(rows.mass, starts)
-    y = np.add.reduceat(rows.mass * rows.y, starts) / mass
-    weight = np.add.reduceat(rows.mass * rows.weight, starts) / mass
-    return Points(rows.x[:, starts], y, mass, weight)
+    return pooled(rows, rows.x[:, starts], lambda values: np.add.reduceat(values, starts))
+
+
+def pooled(rows: Points, x: Array, sums: Callable[[Array], Array]) -> Points:
+    """The rows merged into points at `x`, given the way to sum over each point's rows."""
+    mass = sums(rows.mass)
+    return Points(x, sums(rows.mass * rows.y) / mass, mass, sums(rows.mass * rows.weight) / mass)
 
 
 def _two_points(variance: Array | float, lean: Array) -> tuple[Array, Array]:

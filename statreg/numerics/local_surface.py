@@ -1,12 +1,20 @@
 """A local regression surface: direct on small data, condensed and interpolated on large."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from statreg.numerics.arrays import Array, scattered
-from statreg.numerics.condense import Points, condense_line, pool_ties, run_lengths, run_starts
+from statreg.numerics.condense import (
+    Points,
+    condense_line,
+    pool_ties,
+    pooled,
+    run_lengths,
+    run_starts,
+)
 from statreg.numerics.local_fit import MEAN, PILOTS, local_fits
 from statreg.numerics.local_nodes import checked_nodes, line_cells
 from statreg.numerics.neighbours import neighbour_count, span_radii
@@ -90,9 +98,8 @@ def fit_surface(rows: Points, span: float, degree: int) -> tuple[Surface, Array]
         return surface, found
     distinct, places = distinct_points(rows.x)
     if not isinstance(places, slice):
-        mass = np.bincount(places, rows.mass)
-        y, weight = (np.bincount(places, rows.mass * one) / mass for one in (rows.y, rows.weight))
-        surface = replace(surface, points=Points(distinct, y, mass, weight))
+        points = pooled(rows, distinct, functools.partial(np.bincount, places))
+        surface = replace(surface, points=points)
     if crowded and distinct.shape[1] > _DIRECT_POINTS[several]:
         surface, found = _fit_space(surface, rows)
         return surface, found[:, places]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statreg.errors import FitError
-from statreg.numerics.arrays import Array
+from statreg.numerics.arrays import FULL_LEVERAGE, Array
 from statreg.numerics.condense import Points, condense_line, pool_ties, run_lengths, run_starts
 from statreg.numerics.spline_basis import Basis, Solutions, Spline, Straight
 
@@ -207,10 +207,10 @@ class SplineProblem:
         found = Scores([], basis.edf(solutions).tolist(), [])
         for which in range(len(penalties)):
             errors, leverage = self._at_rows(basis, solutions, which)
-            left = 1 - leverage
+            sound = leverage.max() < FULL_LEVERAGE
             found.rss.append(float((errors * rows.mass) @ errors))
-            errors /= left
-            press = float((errors * rows.mass) @ errors) if left.min() > 1e-9 else math.inf
+            errors /= 1 - leverage
+            press = float((errors * rows.mass) @ errors) if sound else math.inf
             found.values.append(max(press / len(rows.y), self.rounding))
         return found
 

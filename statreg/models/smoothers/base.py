@@ -13,17 +13,14 @@ import pandas as pd
 
 from statreg.errors import public
 from statreg.fit.likelihood import Likelihood, Maximum, log_sum, normal_loglik
-from statreg.fit.regression import Regression, explained_figures
+from statreg.fit.regression import SHOWN_FIGURES, Regression, explained_figures
 from statreg.fit.sections import measures_section, notes_section, residual_section
 from statreg.frame.rows import Block
 from statreg.models.base import Model
 from statreg.models.smoothers.sample import Sample, predictor_names
-from statreg.numerics.arrays import Array, five_numbers, greatest
+from statreg.numerics.arrays import FULL_LEVERAGE, Array, five_numbers, greatest
 from statreg.report.document import Line, Section
 from statreg.report.report import Report
-
-_SHOWN = ("r_squared", "adj_r_squared", "sigma", "loglik", "aic", "bic", "press")
-_FULL_LEVERAGE = 1 - 1e-8
 
 
 def is_number(value: object) -> bool:
@@ -49,8 +46,8 @@ class Smooth(NamedTuple):
 def deleted_residuals(residuals: Array, own_share: Array) -> Array:
     """What each residual would be without its row; NaN for a row that is fitted by itself."""
     left: Array = 1 - own_share
-    if greatest(own_share) > _FULL_LEVERAGE:
-        left[own_share > _FULL_LEVERAGE] = np.nan
+    if greatest(own_share) > FULL_LEVERAGE:
+        left[own_share > FULL_LEVERAGE] = np.nan
     return np.divide(residuals, left, out=left)
 
 
@@ -72,10 +69,10 @@ class Smoother(Regression, Likelihood, Model):
     def notes(self) -> list[Line]:
         if not self.smooth.df_residual:
             return ["The curve passes through every point, so sigma cannot be estimated."]
-        if greatest(self.smooth.own_share) <= _FULL_LEVERAGE:
+        if greatest(self.smooth.own_share) <= FULL_LEVERAGE:
             return []
         block = self.rows.in_memory().block()
-        alone = np.sort(self.sample.order[self.smooth.own_share > _FULL_LEVERAGE])
+        alone = np.sort(self.sample.order[self.smooth.own_share > FULL_LEVERAGE])
         return [
             f"Fitted exactly whatever the response (leverage 1): {len(alone)} row(s), the first "
             f"being row {block.row_name(int(alone[0]))}. PRESS is therefore undefined."
@@ -204,7 +201,7 @@ class Smoother(Regression, Likelihood, Model):
                 [one * self.sample.y_scale for one in five_numbers(residuals)],
                 "Weighted residuals" if self.rows.weighted else "Residuals",
             ),
-            measures_section(figures, _SHOWN, [self._freedom_line()]),
+            measures_section(figures, SHOWN_FIGURES, [self._freedom_line()]),
             *notes_section(self.notes()),
         ]
         return Report(self.heading, sections, figures)
