@@ -1,15 +1,18 @@
-"""Time statreg beside its peers, and print a Markdown table.
+"""Time statreg's fits beside its peers', and print a Markdown table.
 
-Usage: python benchmarks/run.py [--alone] [WORD ...]. Words choose workloads by their names.
+Usage: python benchmarks/run.py [--alone] [WORD ...]. Words choose workloads by their names. It
+fails if a peer's answer differs.
 """
 
 import argparse
 import importlib
 import pkgutil
+import sys
 
-import numpy as np
 import workloads
-from harness import Workload, peak_megabytes, time_job
+from harness import Workload
+from outcome import HEADING, Outcome, gap_between
+from timing import Pace
 
 
 def all_workloads() -> list[Workload]:
@@ -17,54 +20,31 @@ def all_workloads() -> list[Workload]:
     return [one for name in names for one in importlib.import_module(f"workloads.{name}").WORKLOADS]
 
 
-def milliseconds(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def row(workload: Workload, alone: bool) -> list[str]:
-    data = workload.data()
-    ours = time_job(workload.job, data, workload.answer, workload.runs)
-    memory = f"{peak_megabytes(workload.job, data):.1f}" if workload.traced else ""
-    times, notes, stopped = {}, [], set()
+def measure(workload: Workload, alone: bool = False) -> Outcome:
+    data, pace = workload.data(), Pace(runs=workload.runs)
+    outcome = Outcome(workload.name, workload.size, workload.ours.time(data, pace), workload.goal)
     for name, peer in () if alone else workload.peers.items():
-        theirs = peer.time(data)
-        if theirs is None:
-            notes.append(f"{name} skipped")
-            continue
-        times[name] = theirs.milliseconds
-        scale = np.nanmax(np.abs(ours.answer))
-        if theirs.answer is None:
-            stopped.add(name)
-        elif theirs.answer.shape != ours.answer.shape:
-            notes.append(f"{name} DISAGREES")
-        elif not (gap := np.abs(theirs.answer - ours.answer).max() / scale) <= workload.tolerance:
-            notes.append(f"{name} DISAGREES by {gap:.0e}")
-    ratio = min(times.values(), default=np.nan) / ours.milliseconds
-    ranked = sorted(times, key=times.__getitem__)
-    peers = [f"{name} {'over ' * (name in stopped)}{milliseconds(times[name])}" for name in ranked]
-    missed = bool(workload.goal is not None and ratio < workload.goal)
-    return [
-        workload.name,
-        workload.size,
-        milliseconds(ours.milliseconds),
-        memory,
-        ", ".join(peers + notes),
-        f"{'over ' * (ranked[0] in stopped)}{ratio:.1f}×" if times else "",
-        f"{workload.goal:g}×{' missed' * missed}" if workload.goal else "",
-    ]
+        if (theirs := peer.time(data, pace)) is None:
+            outcome.notes[name] = "skipped"
+        else:
+            outcome.peers[name] = theirs
+            outcome.judge(name, gap_between(outcome.ours, theirs), workload.tolerance)
+    return outcome
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--alone", action="store_true", help="time statreg only")
-    given = parser.parse_args()
-    print("| workload | size | statreg, ms | peak, MB | peers, ms | ratio | goal |")
-    print("|---|---|--:|--:|---|--:|---|")
+    given, failed = parser.parse_args(), False
+    print(HEADING)
     for workload in all_workloads():
         if not given.words or any(word in workload.name for word in given.words):
-            print(f"| {' | '.join(row(workload, given.alone))} |", flush=True)
+            outcome = measure(workload, given.alone)
+            failed |= outcome.disagrees
+            print(outcome.row(), flush=True)
+    return int(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

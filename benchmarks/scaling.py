@@ -19,8 +19,8 @@ from typing import Any
 
 import matplotlib
 import pandas as pd
-from harness import peak_megabytes
 from matplotlib import pyplot
+from timing import peak_megabytes
 
 import statreg as sr
 from statreg.plots.catalogue import kinds_for
@@ -72,7 +72,7 @@ def seconds(case: Case, fit: Any, data: pd.DataFrame) -> float:
 
 
 def megabytes(case: Case, fit: Any, data: pd.DataFrame) -> float:
-    return peak_megabytes(functools.partial(case, copy.copy(fit)), data)
+    return peak_megabytes(functools.partial(case, copy.copy(fit), data))
 
 
 def too_steep(pair: list[float], least: float) -> bool:

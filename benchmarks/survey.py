@@ -1,135 +1,122 @@
-"""Time every verb and plot on every model that it suits, on inputs of each shape.
+"""Time every verb, plot and job of the command line, on every model and shape, beside its peers.
 
-Usage: python benchmarks/survey.py [--shape NAME] [--limit SECONDS] [--all] [WORD ...]. Words choose
-among labels such as "lmer confint". For each model and shape it prints the fit's time, the median
-case's, and the cases that take over a second; with --all, every case and its peak memory.
+Usage: python benchmarks/survey.py [--model NAME] [--shape NAME] [--limit SECONDS] [WORD ...].
+Words choose among cases such as "confint" and "plot qq". It prints a row for each case, and then a
+digest. It fails if a peer's answer differs.
 """
 
 import argparse
-import functools
-import multiprocessing
-import statistics
-import time
+import contextlib
+import itertools
+import sys
 import warnings
-from typing import Any
+from collections.abc import Iterator
 
 import matplotlib
 import numpy as np
-import pandas as pd
-from scaling import MODELS, Case, cases, megabytes, seconds, simulated
+from grid.cases import Case, cases
+from grid.digest import digest
+from grid.models import MODELS, SHAPES, Shape
+from harness import close_r, forget_r
+from outcome import HEADING, Outcome, gap_between
+from r_session import PeerError
+from timing import Pace, Timing
 
-import statreg as sr
+from statreg import StatregError
 
-# The rows, the further numeric columns, and the levels of a further factor.
-SHAPES = {
-    "classroom": (150, 0, 0),
-    "medium": (10_000, 0, 0),
-    "large": (500_000, 0, 0),
-    "wide": (5000, 500, 0),
-    "many-level": (60_000, 0, 2000),
-}
-SURVEYED = (
-    "lm",
-    "nls",
-    "poisson",
-    "beta",
-    "multinom",
-    "pca",
-    "rq",
-    "lmer",
-    "loess",
-    "smooth_spline",
-)
+SECONDS = 0.03
+# A peer is stopped once it has taken half a second, and this many times as long as statreg.
+LEAD = 2.5
+ONCE, CHECK = Pace(0), Pace(0, limit=30)
 
 
-def shaped(rows: int, columns: int, levels: int) -> pd.DataFrame:
-    random = np.random.default_rng(rows)
-    more = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("w")
-    if levels:
-        more["many"] = pd.Categorical(random.permutation(rows) % levels)
-    return simulated(rows).join(more)
-
-
-def widened(model: str, columns: int, levels: int) -> str | None:
-    """The model's formula with the further columns or factor, or None if it cannot take them."""
-    formula, names = MODELS[model][1], [f"w{place}" for place in range(columns)]
-    if model == "nls":
-        terms = [f"b{name}*{name}" for name in names[:190]]  # It takes 200 parameters.
-        terms += ["level[many]"] * bool(levels)
-        return " + ".join([formula[:-1], *terms]) + ")"
-    if (model in ("loess", "smooth_spline") and columns + levels) or (model == "pca" and levels):
-        return None
-    return " + ".join(
-        [formula, *names, *["(1 | many)" if model == "lmer" else "many"] * bool(levels)]
-    )
-
-
-def _measure(case: Case, fit: Any, data: pd.DataFrame, traced: bool, pipe: Any) -> None:
+def suits(case: Case) -> bool:
+    """Try a case, which also loads what it needs into the processes that last."""
     try:
-        first = seconds(case, fit, data)
-        pipe.send(first if first > 1 else min(first, seconds(case, fit, data)))
-        pipe.send(megabytes(case, fit, data) if traced else 0.0)
-    except sr.StatregError:  # It does not suit the model, or the size.
-        pipe.send(None)
+        case.ours.time(case.data, ONCE)
+    except StatregError:
+        return False
+    for peer in case.peers.values():
+        peer.time(case.data, ONCE)
+    return True
 
 
-def measure(case: Case, fit: Any, data: pd.DataFrame, limit: float, traced: bool) -> Any:
-    """Seconds and megabytes, from a child process that can be stopped; None if refused."""
-    ours, theirs = multiprocessing.Pipe()
-    arguments = case, fit, data, traced, theirs
-    child = multiprocessing.get_context("fork").Process(target=_measure, args=arguments)
-    child.start()
-    theirs.close()
-    try:
-        if not ours.poll(limit):
-            return np.inf, np.nan
-        taken = ours.recv()
-        return taken and (taken, ours.recv() if ours.poll(3 * limit) else np.nan)
-    finally:
-        child.kill()
-        child.join()
+def gap_in_miniature(case: Case, peer: str) -> float | None:
+    with contextlib.suppress(PeerError):
+        return gap_between(
+            case.ours.time(case.data, CHECK), case.peers[peer].time(case.data, CHECK)
+        )
+    return None
 
 
-def main() -> None:
+def overflowed(ours: Timing, theirs: Timing) -> bool:
+    finite = [one.answer is None or np.isfinite(one.answer).all() for one in (ours, theirs)]
+    return finite == [True, False]
+
+
+def measure(model: str, shape: Shape, name: str, limit: float) -> Outcome:
+    case = cases(model, shape)[name]
+    ours = case.ours.time(case.data, Pace(SECONDS, limit=limit))
+    outcome = Outcome(f"{model} {name}", str(shape), ours)
+    pace = Pace(SECONDS, limit=min(max(0.5, LEAD * ours.milliseconds / 1000), limit))
+    for peer, contender in case.peers.items():
+        gap = None
+        try:
+            theirs = contender.time(case.data, pace)
+        except PeerError as error:
+            outcome.notes[peer] = f"failed ({str(error)[-70:]})"
+        else:
+            if theirs is None:
+                outcome.notes[peer] = "skipped"
+                continue
+            if overflowed(ours, theirs):
+                outcome.notes[peer] = "failed (NaN)"
+            else:
+                outcome.peers[peer], gap = theirs, gap_between(ours, theirs)
+        if case.tolerance is None:
+            continue
+        if gap is None:
+            gap = gap_in_miniature(cases(model, shape.miniature)[name], peer)
+        if gap is not None or peer in outcome.peers:
+            outcome.judge(peer, gap, case.tolerance)
+    return outcome
+
+
+def survey(
+    models: list[str], shapes: list[str], words: list[str], limit: float
+) -> Iterator[tuple[str, Outcome]]:
+    for model in models:
+        small = cases(model, SHAPES["classroom"])
+        chosen = [name for name in small if not words or any(word in name for word in words)]
+        suited = [name for name in chosen if suits(small[name])]
+        for shape, name in itertools.product(shapes, suited):
+            if name == suited[0]:
+                forget_r()
+            try:
+                yield shape, measure(model, SHAPES[shape], name, limit)
+            except (StatregError, PeerError) as error:
+                print(f"Refused: {model} {name}, {shape}: {error}", file=sys.stderr)
+        close_r()
+
+
+def main() -> int:
+    names = list(MODELS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
+    parser.add_argument("--model", choices=names, action="append")
     parser.add_argument("--shape", choices=SHAPES, action="append")
-    parser.add_argument("--limit", type=float, default=10, help="stop a case after this long")
-    parser.add_argument("--all", action="store_true", help="print every case")
+    parser.add_argument("--limit", type=float, default=5, help="stop a case after this long")
     given = parser.parse_args()
     matplotlib.use("agg")
     warnings.simplefilter("ignore")
-    print("| model | shape | fit, ms | cases | median, ms | over a second |")
-    print("|---|---|--:|--:|--:|---|")
-    for shape in given.shape or SHAPES:
-        data = shaped(*SHAPES[shape])
-        for model in SURVEYED:
-            formula = widened(model, *SHAPES[shape][1:])
-            chosen = {
-                label.removeprefix(f"{model} "): case
-                for label, case in cases(model)
-                if label != f"{model} fit"
-                if not given.words or any(word in label for word in given.words)
-            }
-            if formula is None or not chosen:
-                continue
-            began = time.process_time()
-            fit = MODELS[model][0](formula, data, **MODELS[model][2])
-            cells = [model, shape, f"{1000 * (time.process_time() - began):.0f}"]
-            run = functools.partial(
-                measure, fit=fit, data=data, limit=given.limit, traced=given.all
-            )
-            found = {label: result for label, case in chosen.items() if (result := run(case))}
-            times = [taken for taken, _ in found.values()] or [np.nan]
-            listed = [
-                f"{label} {f'{taken:.3g}' if taken < np.inf else f'over {given.limit:g}'} s"
-                + f" and {peak:.0f} MB" * given.all
-                for label, (taken, peak) in found.items()
-                if given.all or taken > 1
-            ]
-            cells += [str(len(found)), f"{1000 * statistics.median(times):.1f}", ", ".join(listed)]
-            print(f"| {' | '.join(cells)} |", flush=True)
+    print(HEADING)
+    found = []
+    for one in survey(given.model or names, given.shape or list(SHAPES), given.words, given.limit):
+        found.append(one)
+        print(one[1].row(), flush=True)
+    print(digest(found))
+    return int(any(outcome.disagrees for _, outcome in found))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -10,6 +10,7 @@ import statreg as sr
 
 LOGISTIC = "a + (b - a)/(1 + exp((m - x)/s))"
 START = {"a": 0.5, "b": 9.0, "m": 4.0, "s": 1.5}
+GROUPED_START = {"a": 25.0, "m": 5.0, "s": 1.5}
 TIGHT = {"ftol": 1e-12, "xtol": 1e-12}
 R_START = "list(a = 0.5, b = 9, m = 4, s = 1.5)"
 
@@ -75,8 +76,7 @@ def scipy_wide(data: pd.DataFrame) -> Any:
     return fit.x
 
 
-def grouped(data: pd.DataFrame) -> Any:
-    start = {"a": 25.0, "m": 5.0, "s": 1.5}
+def grouped(data: pd.DataFrame, start: Any = GROUPED_START) -> Any:
     return printed(sr.nls("y ~ nl(logistic(x, a[g], m[g], s))", data, start=start)).coef()
 
 
@@ -98,7 +98,7 @@ def scipy_grouped(data: pd.DataFrame) -> Any:
 
     fit = least_squares(
         lambda coef: logistic(x, 0, coef[g], coef[count + g], coef[-1]) - y,
-        np.repeat([25.0, 5.0, 1.5], [count, count, 1]),
+        np.repeat(list(GROUPED_START.values()), [count, count, 1]),
         jacobian,
         x_scale="jac",
         **TIGHT,
@@ -110,6 +110,10 @@ def scipy_grouped(data: pd.DataFrame) -> Any:
 
 def searched(mean: str) -> Job:
     return lambda data: printed(sr.nls(f"y ~ nl({mean})", data)).sigma()
+
+
+def r_sigma(fit: str) -> R:
+    return R(f"s <- summary({fit}); print(s); s$sigma")
 
 
 def enzyme(data: pd.DataFrame, **options: Any) -> Any:
@@ -138,16 +142,24 @@ WORKLOADS = [
         2,
         lambda: sr.dataset("puromycin"),
         lambda data: enzyme(data, start={"a": 200, "v": 0.1}),
-        {
-            "R": R(
-                "s <- summary(nls(rate ~ a*conc/(v + conc), d, list(a = 200, v = 0.1)));"
-                "print(s); s$sigma"
-            )
-        },
+        {"R": r_sigma("nls(rate ~ a*conc/(v + conc), d, list(a = 200, v = 0.1))")},
     ),
-    Workload("nls, no starts", "23", None, lambda: sr.dataset("puromycin"), enzyme),
+    # Peers have no search. They get a curve that starts itself, or else starting values.
     Workload(
-        "nls, no starts, large", "1e6", None, lambda: logistic_data(10**6), searched(LOGISTIC)
+        "nls, no starts",
+        "23",
+        None,
+        lambda: sr.dataset("puromycin"),
+        enzyme,
+        {"R SSmicmen": r_sigma("nls(rate ~ SSmicmen(conc, a, v), d)")},
+    ),
+    Workload(
+        "nls, no starts, large",
+        "1e6",
+        None,
+        lambda: logistic_data(10**6),
+        searched(LOGISTIC),
+        {"R SSfpl": r_sigma("nls(y ~ SSfpl(x, a, b, m, s), d)")},
     ),
     Workload(
         "nls, breakpoint",
@@ -155,13 +167,19 @@ WORKLOADS = [
         None,
         lambda: logistic_data(10**6),
         searched("linear_plateau(x, a, b, k)"),
+        {
+            "nlsLM, given starts": r_sigma(
+                "minpack.lm::nlsLM(y ~ a + b*pmin(x, k), d, list(a = 0, b = 1, k = 8))"
+            )
+        },
     ),
     Workload(
         "nls, 500 groups",
         "7500",
         None,
         lambda: grouped_data(500),
-        searched("logistic(x, a[g], m[g], s)"),
+        lambda data: grouped(data, start=None),
+        {"scipy, given starts": Python("scipy", scipy_grouped)},
     ),
     Workload(
         "nls, wide",

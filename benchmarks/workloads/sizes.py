@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import Python, R, Workload, formula_of, printed
+from harness import Peers, Python, R, Workload, formula_of, printed
 
 import statreg as sr
 from workloads import classes, curves, generalised, linear, quantile, smoothers
-
-Peers = dict[str, Python | R]
 
 
 def simulated(response: str, rows: int, count: int, **levels: int) -> pd.DataFrame:
@@ -117,9 +115,17 @@ def generalised_rows() -> list[Workload]:
             return generalised.ours(family, data)[1:6]
 
         absorbed = fixest(f'feglm({{}}, family = "{family}")', "coef(m)", ', "| g"')
-        peers: Peers = {} if family == "beta" else {"fixest, absorbed": absorbed}
+        peers = {"fixest, absorbed": absorbed} if family != "beta" else {"glmmTMB": sparse_beta}
         return workload(f"glm, {name}, many levels", family, (rows, 5), job, peers, g=2000)
 
+    sparse_beta = R(
+        "m <- glmmTMB(y ~ x0 + x1 + x2 + x3 + x4 + g, d, beta_family(), se = FALSE, "
+        "sparseX = c(cond = TRUE), "
+        'control = glmmTMBControl(rank_check = "skip", optimizer = optim, '
+        'optArgs = list(method = "L-BFGS-B"), optCtrl = list(maxit = 5000, factr = 1e3))); '
+        "fixef(m)$cond[2:6]",
+        ("glmmTMB",),
+    )
     return [
         row("glm, logistic, medium", "binomial", (10_000, 10), "glum", "fastglm"),
         row("glm, logistic, wide", "binomial", (10_000, 500), "glum"),
@@ -128,8 +134,8 @@ def generalised_rows() -> list[Workload]:
         levelled("Poisson", "poisson", 500_000),
         row("glm, beta, classroom", "beta", (150, 4), "statsmodels", "betareg"),
         row("glm, beta, wide", "beta", (5000, 500), "statsmodels", "betareg"),
-        levelled("beta", "beta", 100_000),
-        # The peers expand a factor, which on the row above takes them gigabytes and many minutes.
+        levelled("beta", "beta", 40_000),
+        # These peers expand a factor, which on the row above takes them many minutes.
         row("glm, beta, fewer levels", "beta", (20_000, 5), "statsmodels", "betareg", g=200),
     ]
 
