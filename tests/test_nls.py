@@ -211,7 +211,7 @@ def test_a_wide_curve_needs_no_starts(shape):
     close(fit.coef()[["a", *names]], [3, *slopes], 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 10, 12, 17, 43])
 def test_a_rate_so_small_that_a_sample_may_give_it_the_wrong_sign(seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=30_000)

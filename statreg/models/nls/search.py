@@ -69,9 +69,12 @@ def on_all_rows(curve: Curve, rows: Rows, bounds: Array, start: Array) -> Array:
     """Where a descent leads if the linear parameters are solved for at each step.
 
     It can pass a point at which they are infinite, as a + b*exp(k*x) is where k changes sign.
+    A `start` at that very point has only rounding to go by, so a fresh draw descends beside it.
     """
+    theta = np.hstack([start[:, None], _Search(curve, rows, bounds, {}).best_draw()])
     swarm = Swarm(Panel.of(curve, rows.sample(_MOST_NUMBERS // len(start)).block()), bounds)
-    return swarm.descend(start[:, None], np.zeros(1, dtype=int), 40)[0][:, 0]
+    theta, rss = swarm.descend(theta, _pooled(theta), 40, factors=False)
+    return theta[:, int(rss.argmin())]
 
 
 def identifiable(curve: Curve, rows: Rows, ignored: Collection[str] = ()) -> bool:
@@ -188,6 +191,10 @@ class _Search:
         return Proposal(
             self.anatomy, inputs, y, self.bounds, self.turns, self.random, count, known
         ).draw()
+
+    def best_draw(self) -> Array:
+        """A column for the best of one round's candidates, before any descent."""
+        return self._screen({}, self.count, 1, self._anchors())[:, :1]
 
     def _screen(
         self, known: Mapping[str, Array | float], count: int, keep: int, anchors: Array

@@ -169,15 +169,19 @@ class Swarm:
         rss[~np.isfinite(rss + theta.sum(axis=0))] = np.inf
         return _Scored(theta, rss, work[-1], work[:-1].transpose(1, 0, 2))
 
-    def descend(self, theta: Array, cells: Array, iterations: int) -> tuple[Array, Array]:
-        """Levenberg-Marquardt for each candidate."""
+    def descend(
+        self, theta: Array, cells: Array, iterations: int, factors: bool = True
+    ) -> tuple[Array, Array]:
+        """Levenberg-Marquardt for each candidate. Moves by `factors` never change a sign."""
         parts = [
-            self._descend(theta[:, part], cells[part], iterations)
+            self._descend(theta[:, part], cells[part], iterations, factors)
             for part in (slice(at, at + self._batch) for at in range(0, len(cells), self._batch))
         ]
         return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
-    def _descend(self, theta: Array, cells: Array, iterations: int) -> tuple[Array, Array]:
+    def _descend(
+        self, theta: Array, cells: Array, iterations: int, factors: bool
+    ) -> tuple[Array, Array]:
         theta, rss, residuals, basis = self.project(theta, cells)
         best, least, all_cells = theta.copy(), rss.copy(), cells
         low, high = self.bounds[self.nonlinear].T
@@ -204,7 +208,7 @@ class Swarm:
             step = np.linalg.solve(normal, _finite(gradient * inverse)[:, :, None])[:, :, 0]
             step *= inverse
             grown = here * np.exp(np.clip(step / here, -8, 8))
-            moved = np.where(by_factors[:, None] & (here != 0), grown, here + step)
+            moved = np.where((by_factors & factors)[:, None] & (here != 0), grown, here + step)
             trial = theta.copy()
             trial[self.nonlinear] = np.minimum(np.maximum(moved, low), high).T
             new = self.project(trial, cells)
