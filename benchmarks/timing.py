@@ -34,7 +34,7 @@ class Pace(NamedTuple):
             times.append(once())
         return float(np.median(times))
 
-    def stopped(self) -> "Timing":
+    def stopped(self) -> Timing:
         return Timing(1000 * (self.limit or 0), None)
 
 

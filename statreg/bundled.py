@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 from typing import Any
+lazy import tomllib
 
 import pandas as pd
 
@@ -17,8 +18,6 @@ _FOLDER = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 @functools.cache
 def _catalogue() -> dict[str, Any]:
-    import tomllib
-
     return tomllib.loads((_FOLDER / "datasets.toml").read_text(encoding="utf-8"))
 
 

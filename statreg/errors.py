@@ -10,11 +10,10 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
@@ -169,7 +168,7 @@ _R_KEYWORDS = {
 }
 
 
-def public(function: _Function) -> _Function:
+def public[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark an entry point: it names a misspelt keyword and keeps numpy's warnings to itself.
 
     Overflow and 0/0 are expected inside, where results are checked for them instead.
@@ -201,4 +200,4 @@ def public(function: _Function) -> _Function:
             )
             raise StatregError(f"{error}. It is {function.__name__}({usage}).") from None
 
-    return cast(_Function, checked)
+    return cast(Function, checked)

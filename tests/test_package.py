@@ -1,6 +1,9 @@
 """The package as a whole: its layers, its imports and its data."""
 
 import ast
+import importlib
+import inspect
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,3 +45,17 @@ def test_every_data_set_loads_whole_with_its_credit():
         assert name == "airquality" or sr.dataset(name).notna().all(axis=None)
     assert list(sr.dataset("warpbreaks").tension.cat.categories) == ["L", "M", "H"]
     assert sr.dataset("savings").index[-2] == "Libya"
+
+
+def test_every_annotation_can_be_evaluated():
+    """help() and a notebook's hints evaluate them."""
+    checked = 0
+    for place in pkgutil.walk_packages(sr.__path__, "statreg."):
+        if place.name != "statreg.__main__":
+            members = inspect.getmembers(importlib.import_module(place.name))
+            own = [one for _, one in members if getattr(one, "__module__", "") == place.name]
+            own += [inner for one in own if inspect.isclass(one) for inner in vars(one).values()]
+            for one in own:
+                if inspect.isfunction(one) or inspect.isclass(one):
+                    checked += bool(inspect.get_annotations(one))
+    assert checked > 1000

@@ -19,7 +19,7 @@ class Shape(NamedTuple):
         return label(self.rows, self.columns, g=self.levels)
 
     @property
-    def miniature(self) -> "Shape":
+    def miniature(self) -> Shape:
         """A smaller input of the same kind, for checking the answer of a job that was stopped."""
         return Shape(1200, min(self.columns, 20), min(self.levels, 200))
 

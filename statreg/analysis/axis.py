@@ -24,7 +24,7 @@ class Axis:
     zone: Any = None
 
     @staticmethod
-    def of(name: str, column: Value) -> "Axis":
+    def of(name: str, column: Value) -> Axis:
         if isinstance(column, Labelled):
             return Axis(name, column.kind, getattr(column.original, "tz", None))
         return Axis(name)
@@ -72,7 +72,7 @@ class Axis:
             moment = pd.Timestamp(given)
             moment = moment if moment.tz is not None else moment.tz_localize(self.zone)
             return float(days(np.asarray(moment.to_datetime64())))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return np.nan
 
 

@@ -123,7 +123,7 @@ class Bootstrap(Reported):
         for place in np.flatnonzero(~np.isnan(errors)).tolist():
             values, shares = self._columns[place], np.array([1 - level, 1 + level]) / 2
             if method == "bca":
-                shares = bca_shares(values, observed[place], self._acceleration[place], shares)
+                shares = bca_shares(values, observed.item(place), self._acceleration[place], shares)
             limits[place], beyond = order_quantiles(values, shares)
             if beyond or np.isnan(shares).any():
                 rough.append(self._statistic.names[place])
@@ -164,7 +164,7 @@ class Bootstrap(Reported):
         return pd.DataFrame(np.atleast_2d(np.cov(self._values[complete].T)), names, names)
 
     @public
-    def summary(self) -> "Bootstrap":
+    def summary(self) -> Bootstrap:
         """The replicates are their own report."""
         return self
 

@@ -86,7 +86,7 @@ class CrossValidation(Reported):
         return self.confusion
 
     @public
-    def summary(self) -> "CrossValidation":
+    def summary(self) -> CrossValidation:
         """The result is its own report."""
         return self
 

@@ -179,7 +179,7 @@ def _given_matrix(given: Any, rhs: Any, names: tuple[str, ...]) -> tuple[list[st
     try:
         matrix = np.array(given, dtype=float, ndmin=2)
         null = np.broadcast_to(np.array(0 if rhs is None else rhs, dtype=float), len(matrix))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = null = np.empty(0)
     if matrix.shape[1:] != (len(names),) or not len(matrix):
         raise StatregError(

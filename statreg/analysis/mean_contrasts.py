@@ -28,7 +28,7 @@ def given_contrasts(
     )
     try:
         matrix = np.array(rows, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     if matrix.shape[1:] != (len(names),) or not np.isfinite(matrix).all():
         raise StatregError(

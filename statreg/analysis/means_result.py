@@ -88,7 +88,7 @@ class MarginalMeans(Reported):
         return self.table
 
     @public
-    def summary(self) -> "MarginalMeans":
+    def summary(self) -> MarginalMeans:
         """The means are their own report."""
         return self
 

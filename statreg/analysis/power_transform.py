@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy.optimize import brentq, minimize_scalar
 
 from statreg.errors import DataError, FitError, FormulaError, check_share, public
 from statreg.fit.capability import not_applicable
@@ -83,8 +84,6 @@ class PowerProfile:
         return 1 / (float(np.abs(self.logs).max()) + shift)
 
     def maximum(self) -> float:
-        from scipy.optimize import minimize_scalar
-
         grid = self.unit * np.sinh(np.linspace(-1, 1, 17) * math.asinh(_LARGEST_EXPONENT))
         best = int(np.nanargmax(self.at(grid)))
         if best in (0, len(grid) - 1):
@@ -94,8 +93,6 @@ class PowerProfile:
 
     def crossing(self, start: float, side: int, top: float, height: float) -> float:
         """Where the profile first falls to a height, going one way from its maximum `top`."""
-        from scipy.optimize import brentq
-
         wanted, farthest = math.sqrt(top - height), _LARGEST_EXPONENT * self.unit
 
         @functools.cache

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy import sparse
 
 from statreg.analysis.traits import predictor_columns
 from statreg.errors import DataError, StatregError, check_memory, listing, shown, suggestion
@@ -199,8 +200,6 @@ class ReferenceGrid:
         self, names: Iterable[str], means: Mapping[str, Array], count: int, weighting: str
     ) -> tuple[Average, dict[str, Array]]:
         """How to average a function of some axes to the `means`, and the cells to take it on."""
-        from scipy import sparse
-
         over = self.with_parents(name for name in names if len(self.axes[name]) > 1)
         homes = self.with_parents(name for name in self.parents if name not in means)
         homes = [name for name in homes if name in means] if weighting == "proportional" else []
@@ -296,7 +295,7 @@ def _axis_at(name: str, axis: Axis, given: Any) -> Axis:
             raise ValueError
         convert: Any = {"M": pd.to_datetime, "m": pd.to_timedelta}.get(kind, pd.to_numeric)
         values = convert(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         known = "numbers" if axis.codes is None else f"the levels {shown(levels)}"
         raise StatregError(f"at= gives {shown(wanted)} for {name}, which takes {known}.") from None
     return Axis(values, values.array)

@@ -120,7 +120,7 @@ def shapiro(fit: Any) -> Verdict:
     else:
         try:
             values, what = pd.Series(fit).dropna().to_numpy(dtype=float), "values"
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise DataError("shapiro() takes a fit, or one column of numbers.") from None
     if not 3 <= len(values) <= _MOST_SHAPIRO:
         raise DataError(

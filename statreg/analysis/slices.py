@@ -85,7 +85,7 @@ class Slice:
         small = np.geomspace(sizes.min() / 1e3, sizes.max(), 120)
         small = np.append(small, small[0] * 10.0 ** -np.arange(1, 13))
         inner = [np.linspace(first, last, 801), np.quantile(self.seen, np.linspace(0, 1, 41))]
-        outer = [first - span * _BEYOND, last + span * _BEYOND, small, -small, [0.0]]
+        outer = [first - span * _BEYOND, last + span * _BEYOND, small, -small, np.zeros(1)]
         points = np.unique(np.concatenate([*inner, *outer]))
         points = points[(low <= points) & (points <= high)]
         apart = np.diff(points, prepend=-np.inf) > 1e-4 * np.minimum(span, np.abs(points))

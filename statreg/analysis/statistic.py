@@ -71,7 +71,7 @@ def _labelled(result: Any) -> "pd.Series[float]":
             values = np.ravel(result)
             result = pd.Series(values, [f"t{place + 1}" for place in range(len(values))])
         found: pd.Series[float] = pd.Series(result).astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         found = pd.Series(np.empty(0))
     if found.empty:
         raise StatregError("statistic= must return a number, an array, a Series or a dict of them.")

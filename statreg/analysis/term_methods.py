@@ -1,7 +1,7 @@
 """The verbs on terms and nested models, which are also every fit's methods."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from statreg.analysis.anova import term_anova
 from statreg.analysis.comparison import Comparison, comparison
@@ -11,8 +11,6 @@ from statreg.analysis.stepwise import select
 from statreg.analysis.term_table import TermTable
 from statreg.analysis.traits import has_several_taus
 from statreg.errors import StatregError, check_choice, public
-
-_Fit = TypeVar("_Fit")
 
 
 @public
@@ -88,14 +86,14 @@ def add1(
 
 
 @public
-def step(
-    fit: _Fit,
+def step[Fit](
+    fit: Fit,
     scope: Any = None,
     *,
     direction: str | None = None,
     criterion: str | float = "aic",
     trace: bool = True,
-) -> _Fit:
+) -> Fit:
     """Add or drop a term at a time while the criterion falls, on one set of rows.
 
     `scope` is the largest model, written as for `add1`, or a dict of "lower" and "upper" ones.
@@ -106,7 +104,7 @@ def step(
     >>> best.formula
     'mpg ~ wt + qsec + am'
     """
-    found: _Fit = select(fit, scope, direction, criterion, trace)
+    found: Fit = select(fit, scope, direction, criterion, trace)
     return found
 
 

@@ -71,7 +71,7 @@ def likelihood_of(fit: Any) -> tuple[float, float]:
     """The log-likelihood and its parameters; NaN for a model that has none."""
     try:
         value, parameters = fit.likelihood
-    except (AttributeError, StatregError):
+    except AttributeError, StatregError:
         return math.nan, math.nan
     return value, parameters
 

@@ -209,7 +209,7 @@ def in_flags(message: str, file_prefix: str = "") -> str:
         flag = _flag(flags[match[1]])
         try:
             value = ast.literal_eval(match[2] or "True")
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return f"{flag} {match[2]}"
         if value is False and match[1] in _VALUE_OPTIONAL:
             return f"{flag} false"

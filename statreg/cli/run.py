@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy import matplotlib
 
 from statreg.cli import flags
 from statreg.errors import DataError, FormulaError, StatregError, listing
@@ -203,8 +204,6 @@ def _column(name: str, values: Any, exact: bool) -> Column:
 
 
 def _plot(fit: Any, path: str, kind: str | None) -> None:
-    import matplotlib
-
     matplotlib.use("Agg")
     figure = method_of(fit, "plot")(**{} if kind is None else {"kind": kind})
     with _writing(path) as file:

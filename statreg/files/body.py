@@ -17,9 +17,6 @@ from statreg.files.records import Row, open_quote, reader, records, unquoted
 
 # With this as the decimal mark pandas converts whole numbers only, and the rest stays text.
 UNDECIDED = "\x01"
-# Before 3.1, pandas rounds correctly only when asked.
-_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 _AFTER_VALUES = re.compile(r'[ \t]#[ \t][^"\n]*$')
 
 
@@ -92,7 +89,7 @@ class Body:
             raise DataError("It has the columns' names, but no rows of data.")
         try:
             frame = self._parse(decimal, as_text, None)
-        except (pd.errors.ParserError, IndexError):
+        except pd.errors.ParserError, IndexError:
             frame = None
         if frame is None or not self._is_regular(frame):
             widest = self._check_rows()
@@ -119,7 +116,6 @@ class Body:
             keep_default_na=False,
             skipinitialspace=True,
             low_memory=False,
-            **_EXACT,
         )
         return frame
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from charset_normalizer import from_bytes
 
 from statreg.errors import DataError, listing, suggestion, warn
 from statreg.files.cells import TWO_WAYS
@@ -45,8 +46,6 @@ def read_bytes(path: Any) -> bytes:
 
 def decoded(raw: bytes, encoding: str | None) -> str:
     """The text of a file, with its lines ending in a line feed."""
-    from charset_normalizer import from_bytes
-
     for start, advice in _OTHER_FORMATS.items():
         if raw.startswith(start):
             raise DataError(advice)
@@ -102,7 +101,7 @@ def sheet_text(raw: bytes, sheet: str | int | None) -> str:
                 cells = _chosen_sheet(book, sheet)
     except ImportError as error:
         raise DataError("A workbook needs openpyxl: pip install 'statreg[excel]'.") from error
-    except (DataError, Warning, MemoryError):
+    except DataError, Warning, MemoryError:
         raise
     except Exception as error:  # A damaged archive fails in the zip, XML or workbook layer.
         raise DataError(

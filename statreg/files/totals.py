@@ -87,7 +87,7 @@ def _numbers(column: Any) -> Any:
 def _is_summary(label: str, columns: list[tuple[Any, float]]) -> bool:
     """Whether at least half of a row's numbers are what its label says: one may be by chance."""
     named = _LABEL.fullmatch(label)
-    summary = np.mean if named and named["mean"] else np.sum
+    summary: Any = np.mean if named and named["mean"] else np.sum
     agree = []
     for above, value in columns:
         above = above[np.isfinite(above)]

@@ -29,7 +29,12 @@ def measures_section(
     names = [name for name in shown if name in figures]
     values = Column("", [figures[name] for name in names], "measure")
     return Table(
-        "Fit", list(map(_HEADINGS.get, names, names)), [values], False, footer, across=True
+        "Fit",
+        [_HEADINGS.get(name, name) for name in names],
+        [values],
+        False,
+        footer,
+        across=True,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from statreg.errors import DataError, FormulaError, check_memory
 from statreg.formula.memory import Learner
@@ -118,8 +119,6 @@ def _knots(
 
 
 def _b_splines(inner: Array, low: float, high: float, degree: int) -> Any:
-    from scipy.interpolate import BSpline
-
     knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     return BSpline(knots, np.eye(len(inner) + degree + 1), degree)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
 
 from statreg.errors import FormulaError, shown, suggestion
 from statreg.formula.values import has_labels, label, reorders_count
@@ -62,7 +63,7 @@ def read_contrast(given: Any, base: Any = None) -> Contrast:
         return Contrast(kind, base)
     try:
         table = pd.DataFrame(given).astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         table = pd.DataFrame()
     if table.empty or not np.isfinite(table.to_numpy()).all():
         raise FormulaError("A contrast is a name such as 'contr.sum', or a matrix of numbers.")
@@ -115,8 +116,6 @@ def coding(name: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
             f"Write C({name}, contr.treatment)."
         )
     # Imported here, since most models use treatment contrasts alone and formulaic loads slowly.
-    from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
-
     makers = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
     table = makers[contrast.kind]().get_coding_matrix(list(levels))
     suffixes = tuple(table.columns) if contrast.kind == "poly" else numbers[:-1]

@@ -51,7 +51,7 @@ def _polygamma(value: Any, order: Any) -> Any:
     return special.polygamma(np.asarray(order).astype(int), value)
 
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, np.ufunc] = {
     "==": np.equal, "!=": np.not_equal, "<": np.less,
     ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal,
 }  # fmt: skip

@@ -153,7 +153,7 @@ class Facets:
             step = np.where(nearer, newton, step / 4)
             if not (np.abs(step) > 1e-11 * np.abs(root)).any():
                 break
-        return np.where(size <= 1e-7 * np.abs(root), root + step, np.nan)
+        return np.asarray(np.where(size <= 1e-7 * np.abs(root), root + step, np.nan))
 
     @functools.cached_property
     def curved(self) -> set[Node]:

@@ -100,12 +100,12 @@ class MeanFunction:
     def parameters_in(self, node: Node) -> list[str]:
         return list(filter(frozenset(self.parameters).__contains__, names_in(node)))
 
-    def of(self, expression: Node) -> "MeanFunction":
+    def of(self, expression: Node) -> MeanFunction:
         """Another expression in the same parameters and inputs."""
         return replace(self, expression=expression)
 
     @functools.cached_property
-    def pooled(self) -> "MeanFunction":
+    def pooled(self) -> MeanFunction:
         """The same mean with one value of each parameter for all groups."""
         return replace(self, groups={})
 

@@ -6,15 +6,13 @@ import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from statreg.errors import DataError
 from statreg.formula.values import Factor, dictionary_order
 from statreg.numerics.arrays import Array, quantiles
-
-T = TypeVar("T")
 
 # Begins the owner's name for a fact about the rows that remain once the incomplete are dropped.
 ROWS_USED = "\0"
@@ -26,7 +24,7 @@ class Memory:
 
     facts: dict[tuple[str, str], Any] = field(default_factory=dict)
 
-    def recall(
+    def recall[T](
         self, key: tuple[str, str], compute: Callable[[], T], merge: Callable[[T, T], T] | None
     ) -> T:
         """The fact, computed from the rows at hand if it is new.
@@ -38,7 +36,7 @@ class Memory:
         fact: T = self.facts[key]
         return fact
 
-    def copy(self) -> "Memory":
+    def copy(self) -> Memory:
         return Memory(dict(self.facts))
 
 
@@ -68,7 +66,7 @@ class Learner:
     memory: Memory
     owner: str
 
-    def fact(self, name: str, compute: Callable[[], T], merge: Callable[[T, T], T] | None) -> T:
+    def fact[T](self, name: str, compute: Callable[[], T], merge: Callable[[T, T], T] | None) -> T:
         return self.memory.recall((self.owner, name), compute, merge)
 
     def total(self, name: str, x: Array) -> tuple[float, int]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from statreg.formula.evaluate import call_own, unknown_function
 from statreg.formula.functions import FUNCTIONS
 from statreg.formula.tree import Call, Literal, Name, Node, fold
 
-T = TypeVar("T")
 
-
-def fold_each(roots: Sequence[Node], combine: Callable[[Node, list[T]], T]) -> list[T]:
+def fold_each[T](roots: Sequence[Node], combine: Callable[[Node, list[T]], T]) -> list[T]:
     """`fold` for several trees, in which a part that they share is visited once."""
     whole = Call("", *roots)
 

@@ -2,14 +2,11 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from statreg.errors import FormulaError, suggestion
 from statreg.formula.elementwise import ELEMENTWISE
 from statreg.formula.parser import parse
 from statreg.formula.tree import Call, Literal, Name, Node, fold
-
-T = TypeVar("T")
 
 _SPELLINGS = {
     "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2", "arcsinh": "asinh",
@@ -82,7 +79,7 @@ def shorthands() -> dict[str, tuple[Node, str]]:
     return {text.partition("(")[0]: (parse(text), body) for text, body in SHORTHANDS.items()}
 
 
-def match_arguments(
+def match_arguments[T](
     function: str, parameters: Sequence[str], keywords: Sequence[str], args: Sequence[T]
 ) -> dict[str, T]:
     """Pair arguments with parameters as R does: the named ones first, the rest in order."""

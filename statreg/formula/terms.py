@@ -61,7 +61,7 @@ class Terms:
         """The formula with its terms written out."""
         return f"{self.response.text if self.response else ''} ~ {self.right_side}".strip()
 
-    def with_terms(self, terms: Iterable[Term]) -> "Terms":
+    def with_terms(self, terms: Iterable[Term]) -> Terms:
         """The same formula with other terms, sorted by degree."""
         return replace(self, terms=tuple(sorted(terms, key=len)), removed=(), cautions=())
 

@@ -3,9 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 # R's binding powers. Any other %operator% binds as %in% does.
 BINARY = {
@@ -49,7 +47,7 @@ class Node:
 
     __slots__ = ("_text",)
     _text: str | None
-    args: tuple["Node", ...] = ()
+    args: tuple[Node, ...] = ()
 
     @property
     def text(self) -> str:
@@ -104,7 +102,7 @@ class Call(Node):
         self.keywords = tuple(keywords) or ("",) * len(args)
         self._text = None
 
-    def with_args(self, args: Sequence[Node]) -> "Call":
+    def with_args(self, args: Sequence[Node]) -> Call:
         return Call(self.function, *args, keywords=self.keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -149,7 +147,7 @@ def walk(root: Node, leaf: Callable[[Node], bool] | None = None) -> Iterator[Nod
             stack.extend((arg, False) for arg in reversed(node.args))
 
 
-def fold(root: Node, combine: Callable[[Node, list[T]], T]) -> T:
+def fold[T](root: Node, combine: Callable[[Node, list[T]], T]) -> T:
     """Combine a tree from the leaves up, without recursion, freeing each result once used."""
     nodes = list(walk(root))
     last_use = {id(arg): id(node) for node in nodes for arg in node.args}

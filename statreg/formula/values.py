@@ -59,7 +59,7 @@ class Factor:
     text: bool = False
     contrast: Any = None
 
-    def recoded(self, levels: Sequence[str]) -> "Factor":
+    def recoded(self, levels: Sequence[str]) -> Factor:
         """The same values over other levels; those not among them become missing."""
         if tuple(levels) == self.levels:
             return self
@@ -75,7 +75,7 @@ class Factor:
 
     def by_level(self, values: Iterable[float]) -> Array:
         """Spread one number per level over the rows."""
-        return np.array([*values, np.nan], dtype=float)[self.codes]
+        return np.asarray(np.array([*values, np.nan], dtype=float)[self.codes])
 
 
 def _recode(codes: Array, labels: Sequence[str], levels: Sequence[str]) -> Array:

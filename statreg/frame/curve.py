@@ -38,7 +38,7 @@ class Curve:
     fixed: dict[str, float] | None = None
 
     @staticmethod
-    def on(function: MeanFunction, rows: Rows) -> "Curve":
+    def on(function: MeanFunction, rows: Rows) -> Curve:
         groups = function.groups.items()
         return Curve(function, {k: rows.levels(Variable(g.text, "group")) or () for k, g in groups})
 
@@ -104,7 +104,7 @@ class Curve:
         """As `columns`, with a place for each row even where all the rows share it."""
         return [np.broadcast_to(one, block.n) for one in self.columns(block)]
 
-    def of(self, expression: Node) -> "Curve":
+    def of(self, expression: Node) -> Curve:
         """Another expression in the same coefficients."""
         return replace(self, function=self.function.of(expression))
 

@@ -71,7 +71,7 @@ class Design:
     def columns(self) -> tuple[range, ...]:
         """The columns of each term."""
         ends = np.cumsum([self.terms.intercept, *(len(part.names) for part in self.parts)]).tolist()
-        return tuple(map(range, ends, ends[1:]))
+        return tuple(map(range, ends, ends[1:], strict=False))
 
     @functools.cached_property
     def _coded(self) -> tuple[Part, Indicators, Array] | None:
@@ -147,7 +147,7 @@ class Design:
         entries = [_entries(part, start, values, rows, count) for part, start in starts.items()]
         return Split(matrix, places, entries)
 
-    def centred_on(self, sample: Matrix) -> "Design":
+    def centred_on(self, sample: Matrix) -> Design:
         """Centre the columns that keep within a factor of two, for which subtraction is exact."""
         dense = sample.dense
         ends = zip(
@@ -174,7 +174,7 @@ class Design:
         raw[0] -= self.centre @ coefficients
         return raw
 
-    def keeping(self, places: Iterable[int]) -> "Design":
+    def keeping(self, places: Iterable[int]) -> Design:
         """The design of some of the terms, coded as they are in the whole."""
         kept = list(places)
         columns = [0, *(column for place in kept for column in self.columns[place])]

@@ -3,11 +3,9 @@
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from statreg.frame.rows import Block, Frame, Rows
-
-T = TypeVar("T")
 
 # The numbers that may be kept: while one model is fitted, and while hundreds are on the same rows.
 FOR_A_FIT = 1_500_000
@@ -23,7 +21,7 @@ def hold(rows: Rows, prepare: Prepare, width: int, most: int) -> list[Any] | Non
     return None
 
 
-def reduce_held(
+def reduce_held[T](
     rows: Rows,
     prepare: Prepare,
     held: list[Any] | None,

@@ -1,17 +1,14 @@
 """Labelling results: their columns' names, and frames built without a copy."""
 
 import functools
-import importlib
 from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from statreg.numerics.arrays import Array
-
-# With copy-on-write a shallow copy is already safe from later edits.
-COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 def unused_name(name: str, taken: Container[Any]) -> str:
@@ -35,11 +32,8 @@ def _headings(names: tuple[str, ...]) -> Any:
 def flagged_frame(values: Array, index: Any, columns: Any) -> Any:
     """A frame of numbers whose last column is boolean, without a copy of the others."""
     last, flags = len(columns) - 1, values[:, -1] != 0
-    if not COPY_ON_WRITE:  # pandas 2 lacks the quick way.
-        return pd.DataFrame(values[:, :-1], index, columns[:-1]).assign(**{columns[-1]: flags})
     blocks = [(values.T[:-1], np.arange(last)), (flags[None], np.array([last]))]
-    internals = importlib.import_module("pandas.api.internals")
-    return internals.create_dataframe_from_blocks(blocks, index.view(), columns)
+    return create_dataframe_from_blocks(blocks, index.view(), columns)
 
 
 def in_pandas(results: Any) -> Any:

@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from statreg.frame.table import PartitionedTable, Table
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.ranking import Sieve, quartile_windows
 
-T = TypeVar("T")
 Builder = Callable[[Memory, Table], Frame]
 
 _SAMPLE_ROWS = 70_000
@@ -62,7 +61,7 @@ def _even_sample(surveys: Sequence[_Survey], empty: pd.DataFrame) -> pd.DataFram
 
 def learn_partitions(
     table: PartitionedTable, columns: Sequence[str], build: Builder, memory: Memory
-) -> "PartitionedRows":
+) -> PartitionedRows:
     """Fill `memory` by passes over the partitions, and count and sample the rows."""
     passes = Passes(table.select(columns))
     most = max(_SAMPLE_ROWS // passes.source.npartitions, 500)
@@ -131,7 +130,7 @@ class PartitionedRows(Rows):
         frame = self.build(Table(partition.copy(deep=False))).with_design(self.design)
         return replace(frame.with_weightless() if self.weightless else frame, padded=self.padded)
 
-    def reduce(
+    def reduce[T](
         self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
         def reduced(partition: pd.DataFrame) -> list[T]:
@@ -141,7 +140,7 @@ class PartitionedRows(Rows):
         results = [result for found in self.passes(reduced) for result in found]
         return functools.reduce(merge, results) if results else self.sample(0).reduce(function)
 
-    def reduce_and_rank(
+    def reduce_and_rank[T](
         self, function: Callable[[Block], tuple[T, Array]], merge: Callable[[T, T], T]
     ) -> tuple[T, list[float]]:
         sample = self._held(1).with_design(self.design).collect(lambda block: function(block)[1])
@@ -203,10 +202,10 @@ class PartitionedRows(Rows):
         frame = self.build(self.table).with_design(self.design)
         return frame.with_weightless() if self.weightless else frame
 
-    def with_design(self, design: Design) -> "PartitionedRows":
+    def with_design(self, design: Design) -> PartitionedRows:
         return replace(self, design=design)
 
-    def with_weightless(self) -> "PartitionedRows":
+    def with_weightless(self) -> PartitionedRows:
         return replace(self, weightless=True)
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import cloudpickle
+lazy import dask
+lazy from dask.base import get_scheduler
+lazy from dask.callbacks import Callback
 
 from statreg.report.progress import QUIET_SECONDS, Progress
 
 
 def portable(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function, to be sent to workers without the Dask frames that its fit refers to."""
-    import cloudpickle
-    import dask
 
     class WithoutFrames(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
@@ -47,8 +49,6 @@ class Passes:
 
     def __call__(self, function: Callable[[pd.DataFrame], Any]) -> list[Any]:
         """The function's result on each partition, in order."""
-        import dask
-
         task = dask.delayed(portable(function), pure=False, name="statreg")
         tasks = [task(partition) for partition in self.source.to_delayed()]
         with Progress(
@@ -60,10 +60,6 @@ class Passes:
 
 
 def _compute(tasks: list[Any], tick: Callable[[], Any]) -> list[Any]:
-    import dask
-    from dask.base import get_scheduler
-    from dask.callbacks import Callback
-
     distributed = sys.modules.get("distributed")
     client = getattr(get_scheduler(collections=tasks), "__self__", None)
     if distributed is not None and isinstance(client, distributed.Client):

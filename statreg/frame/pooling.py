@@ -7,7 +7,7 @@ settled once all the facts it rests on were right in every partition; the rest w
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from statreg.errors import DataError
 from statreg.formula.memory import ROWS_USED, Memory
 from statreg.formula.tree import quote_name
 
-T = TypeVar("T")
 Key = tuple[str, str]
 Guesses = dict[Key, tuple[Any, Callable[[Any, Any], Any]]]
 
@@ -26,7 +25,7 @@ class GuessingMemory(Memory):
 
     guesses: Guesses = field(default_factory=dict)
 
-    def recall(self, key: Key, compute: Callable[[], T], merge: Callable[[T, T], T] | None) -> T:
+    def recall[T](self, key: Key, compute: Callable[[], T], merge: Callable[[T, T], T] | None) -> T:
         if key in self.facts:
             return super().recall(key, compute, merge)
         if merge is None:

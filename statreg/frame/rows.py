@@ -5,7 +5,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ from statreg.frame.labels import flagged_frame, headings, unused_name
 from statreg.frame.table import Table
 from statreg.numerics.arrays import Array, five_numbers, scattered
 from statreg.numerics.matrix import Matrix
-
-T = TypeVar("T")
 
 # A block holds about this many numbers, within bounds on its rows, so that it stays in cache.
 BLOCK_NUMBERS = 180_000
@@ -47,7 +45,7 @@ class Block:
 
     __slots__ = ("frame", "n", "offset", "rows", "weights", "y")
 
-    def __init__(self, frame: "Frame", start: int, stop: int) -> None:
+    def __init__(self, frame: Frame, start: int, stop: int) -> None:
         self.frame = frame
         self.rows = rows = slice(start, stop)
         self.n = stop - start
@@ -77,16 +75,16 @@ class Rows(abc.ABC):
     dropped: Dropped
     undefined: tuple[Undefined, ...]
     weighted: bool
-    reader: Callable[[Any, bool, Any], "Rows"]
+    reader: Callable[[Any, bool, Any], Rows]
 
     @abc.abstractmethod
-    def reduce(
+    def reduce[T](
         self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
         """Map each block to a small result, and merge the results in order."""
 
     @abc.abstractmethod
-    def reduce_and_rank(
+    def reduce_and_rank[T](
         self, function: Callable[[Block], tuple[T, Array]], merge: Callable[[T, T], T]
     ) -> tuple[T, list[float]]:
         """`reduce`, and in the same pass the extremes and quartiles of a value for each row."""
@@ -110,26 +108,26 @@ class Rows(abc.ABC):
         """
 
     @abc.abstractmethod
-    def sample(self, count: int) -> "Frame":
+    def sample(self, count: int) -> Frame:
         """About `count` rows spread over the data, in memory."""
 
     @abc.abstractmethod
-    def in_memory(self) -> "Frame":
+    def in_memory(self) -> Frame:
         """All the rows as arrays, for work that cannot go block by block."""
 
     @abc.abstractmethod
-    def with_design(self, design: Design) -> "Rows":
+    def with_design(self, design: Design) -> Rows:
         """The same rows under another design of the same variables."""
 
     @abc.abstractmethod
-    def with_weightless(self) -> "Rows":
+    def with_weightless(self) -> Rows:
         """These rows and those of zero weight, which get fitted values and residuals too."""
 
     @abc.abstractmethod
     def levels(self, variable: Variable) -> tuple[str, ...] | None:
         """A variable's levels, or None if it is not a factor."""
 
-    def read(self, data: Any, response: bool = False, weights: Any = None) -> "Rows":
+    def read(self, data: Any, response: bool = False, weights: Any = None) -> Rows:
         """New data, treated as these were. `per_row` on them gives NaN for an incomplete row."""
         return self.reader(data, response, weights).with_design(self.design)
 
@@ -152,7 +150,7 @@ class Frame(Rows):
     reader: Callable[[Any, bool, Any], Rows]
     dropped: Dropped = Dropped()  # noqa: RUF009
     padded: bool = False
-    whole: "Frame | None" = None
+    whole: Frame | None = None
     undefined: tuple[Undefined, ...] = ()
 
     def __post_init__(self) -> None:
@@ -178,14 +176,14 @@ class Frame(Rows):
         """All the rows as one block."""
         return Block(self, 0, self.n)
 
-    def reduce(
+    def reduce[T](
         self, function: Callable[[Block], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
         if self.n <= BLOCK_ROWS[0]:
             return function(self.block())
         return functools.reduce(merge, map(function, self.blocks()))
 
-    def reduce_and_rank(
+    def reduce_and_rank[T](
         self, function: Callable[[Block], tuple[T, Array]], merge: Callable[[T, T], T]
     ) -> tuple[T, list[float]]:
         ranked = np.empty(self.n)
@@ -242,7 +240,7 @@ class Frame(Rows):
             found = pd.Categorical.from_codes(found, pd.Index(levels))
         return pd.Series(found, index=index, name=names, copy=False)
 
-    def take(self, places: Array) -> "Frame":
+    def take(self, places: Array) -> Frame:
         """Some of these rows, perhaps repeated, under the same design."""
         y, weights, offset = (take(one, places) for one in (self.y, self.weights, self.offset))
         values = {variable: take(value, places) for variable, value in self.values.items()}
@@ -251,19 +249,19 @@ class Frame(Rows):
             len(places), self.table, kept, values, y, weights, offset, self.design, self.reader
         )
 
-    def sample(self, count: int) -> "Frame":
+    def sample(self, count: int) -> Frame:
         return self if count >= self.n else self.take(scattered(self.n, count))
 
-    def in_memory(self) -> "Frame":
+    def in_memory(self) -> Frame:
         return self
 
-    def with_design(self, design: Design) -> "Frame":
+    def with_design(self, design: Design) -> Frame:
         changed = object.__new__(type(self))  # Quicker than `replace`, and keeps what is cached.
         whole = self.whole and self.whole.with_design(design)
         changed.__dict__.update(self.__dict__, design=design, whole=whole)
         return changed
 
-    def with_weightless(self) -> "Frame":
+    def with_weightless(self) -> Frame:
         return self.whole or self
 
     def levels(self, variable: Variable) -> tuple[str, ...] | None:

@@ -18,7 +18,6 @@ from statreg.formula.values import (
     dictionary_order,
     labelled_factor,
 )
-from statreg.frame.labels import COPY_ON_WRITE
 from statreg.numerics.arrays import Array
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -40,7 +39,7 @@ class Table:
         self._labels = dict(zip(self.names, labels, strict=True))
         self._columns: dict[str, Value] = {}
 
-    def preview(self) -> "Table":
+    def preview(self) -> Table:
         """Enough rows, in memory, to show what the columns hold."""
         return self
 
@@ -84,7 +83,7 @@ class Table:
         name = self.frame.index[position]
         return f"({', '.join(map(str, name))})" if isinstance(name, tuple) else str(name)
 
-    def take(self, positions: Array) -> "Table":
+    def take(self, positions: Array) -> Table:
         return Table(self.frame.take(positions))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -126,7 +125,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
-        return Table(data.copy(deep=not COPY_ON_WRITE))
+        return Table(data.copy(deep=False))  # Copy-on-write keeps later edits out of it.
     if hasattr(data, "map_partitions") and hasattr(data, "columns"):
         # Assigning a column changes a Dask frame in place, but not a copy of it.
         return PartitionedTable(data.copy(), data._meta.copy())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy import sparse
 
 from statreg.errors import StatregError, check_share
 from statreg.frame.rows import Block
@@ -70,7 +71,7 @@ class Estimates:
     def covariance(self) -> Array:
         return self.masked(self.masked(self.root @ self.root.T).T)
 
-    def mapped(self, linear: Callable[[Array], Array]) -> "Estimates":
+    def mapped(self, linear: Callable[[Array], Array]) -> Estimates:
         """The estimates after a linear map of the coefficients, such as undoing a centring."""
         coef = linear(self.coef)
         if coef is self.coef:
@@ -145,7 +146,7 @@ class Estimates:
             return WaldTest(squares, rank, df, float(chi_squared_p(squares, rank)))
         return WaldTest(squares / rank, rank, df, float(f_p(squares / rank, rank, df)))
 
-    def with_covariance(self, covariance: Any) -> "Estimates":
+    def with_covariance(self, covariance: Any) -> Estimates:
         """The same coefficients under a covariance matrix that the user supplies."""
         covariance = covariance.vcov() if hasattr(covariance, "replicates") else covariance
         if isinstance(covariance, pd.DataFrame):
@@ -176,8 +177,6 @@ def _product(left: Array, right: Array) -> Array:
     """`left @ right`. Combinations for many levels are mostly zeros, which need no work."""
     large = left.size * right.shape[1] > 1e9
     if large and 50 * np.count_nonzero(used := left != 0) < left.size and all_finite(right):
-        from scipy import sparse
-
         places = np.divmod(np.flatnonzero(used), left.shape[1])
         return np.asarray(sparse.csr_array((left[places], places), left.shape) @ right)
     return np.asarray(left @ right)

@@ -91,7 +91,7 @@ class Expression:
         self._program = Program([node, *slopes], used, {f: env[f] for f in own_functions(env)})
 
     @staticmethod
-    def read(text: str, names: Sequence[str], env: Mapping[str, Any]) -> "Expression":
+    def read(text: str, names: Sequence[str], env: Mapping[str, Any]) -> Expression:
         try:
             node = parse(with_backticks(text, names))
         except FormulaError as error:

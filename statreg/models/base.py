@@ -8,6 +8,7 @@ from statreg.fit.base import Fit
 from statreg.fit.capability import MODEL_VERBS, MissingVerb, not_applicable
 from statreg.frame.request import Request
 from statreg.plots.methods import PlotMethods
+lazy from statreg.analysis import methods
 
 if TYPE_CHECKING:  # It would take every misspelt attribute for granted if it saw `__getattr__`.
     from statreg.analysis.methods import AnalysisMethods
@@ -29,8 +30,6 @@ else:
 
     @functools.cache
     def _bind_analyses() -> None:
-        from statreg.analysis import methods
-
         for name, verb in vars(methods.AnalysisMethods).items():
             if not name.startswith("_"):
                 setattr(AnalysisMethods, name, verb)

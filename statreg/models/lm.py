@@ -34,7 +34,7 @@ def lm(
     offset: str | None = None,
     contrasts: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> "LinearFit":
+) -> LinearFit:
     """Fit a linear model by least squares.
 
     `weights` are precisions: a row's variance is sigma^2 over its weight. They and `subset` are

@@ -36,7 +36,7 @@ def pca(
     weights: Any = None,
     subset: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> "PcaFit":
+) -> PcaFit:
     """Find the principal components of the correlations, or with `scale=False` the covariances.
 
     `components` keeps that many, or as many as explain that share of the variance. `weights` are
@@ -72,7 +72,7 @@ def pca(
     return decompose(request, rows)
 
 
-def decompose(request: Request, rows: Rows) -> "PcaFit":
+def decompose(request: Request, rows: Rows) -> PcaFit:
     """The components of a design's columns after its intercept."""
     r = triangle(rows, lambda block: Piece(block.matrix(), 0.0, block.weights), response=False).r
     total = float(r[0, 0] ** 2) if rows.weighted else rows.n

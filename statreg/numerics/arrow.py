@@ -27,7 +27,7 @@ class Arrow:
     corner: Array
 
     @staticmethod
-    def of(products: CrossProducts) -> "Arrow | Array":
+    def of(products: CrossProducts) -> Arrow | Array:
         """X'WX, as a plain array unless X has many indicators."""
         indicators, sums, counts = products.indicators, products.sums, products.counts
         if indicators is None or sums is None or counts is None or indicators.width < LEAST_LEVELS:
@@ -42,7 +42,7 @@ class Arrow:
         )
 
     @staticmethod
-    def tiled(tiles: list[list["Arrow"]]) -> "Arrow":
+    def tiled(tiles: list[list[Arrow]]) -> Arrow:
         """A square of arrows with the same places and blocks of one number."""
         starts, first = len(tiles[0][0]) * np.arange(len(tiles)), tiles[0][0]
         return Arrow(
@@ -57,7 +57,7 @@ class Arrow:
     def __len__(self) -> int:
         return int(self.coded.size + self.others.size)
 
-    def __mul__(self, factor: float) -> "Arrow":
+    def __mul__(self, factor: float) -> Arrow:
         parts = self.blocks * factor, self.border * factor, self.corner * factor
         return Arrow(self.coded, self.others, *parts)
 
@@ -86,12 +86,12 @@ class Arrow:
         whole[self.coded], whole[self.others] = coded, others
         return whole.reshape(shape)
 
-    def raised(self, extra: Array) -> "Arrow":
+    def raised(self, extra: Array) -> Arrow:
         """With a vector added to the diagonal."""
         blocks = self.blocks + extra[self.coded][:, None] * np.eye(self.coded.shape[1])
         return replace(self, blocks=blocks, corner=self.corner + np.diag(extra[self.others]))
 
-    def keeping(self, places: Array) -> "Arrow":
+    def keeping(self, places: Array) -> Arrow:
         """Some rows and their columns, in rising order. A block stays or goes as a whole."""
         renumbered = np.full(len(self), -1)
         renumbered[places] = np.arange(len(places))
@@ -100,14 +100,14 @@ class Arrow:
         border, corner = self.border[levels][:, :, rest], self.corner[rest][:, rest]
         return Arrow(coded[levels], others[rest], self.blocks[levels], border, corner)
 
-    def extended(self, across: Array, last: Array) -> "Arrow":
+    def extended(self, across: Array, last: Array) -> Arrow:
         """With the further rows [across, last], and their columns."""
         coded, others = self.split(across.T)
         places = np.append(self.others, len(self) + np.arange(len(last)))
         corner = np.block([[self.corner, others], [others.T, last]])
         return Arrow(self.coded, places, self.blocks, np.dstack([self.border, coded]), corner)
 
-    def factor(self) -> "ArrowFactor | None":
+    def factor(self) -> ArrowFactor | None:
         """None if the matrix is not positive definite."""
         if self.coded.shape[1] == 1:  # LAPACK would take ten times as long.
             if not (self.blocks > 0).all():

@@ -23,7 +23,7 @@ class Points(NamedTuple):
     mass: Array
     weight: Array
 
-    def take(self, places: Array) -> "Points":
+    def take(self, places: Array) -> Points:
         return Points(*(field.take(places, axis=-1) for field in self))
 
 

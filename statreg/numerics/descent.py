@@ -28,7 +28,7 @@ class Local:
     state: Any = None
 
     @staticmethod
-    def from_triangle(value: float, factor: Triangle) -> "Local | None":
+    def from_triangle(value: float, factor: Triangle) -> Local | None:
         """From the triangle of [Jacobian, residual]; None where the objective is undefined."""
         r, inverse = factor.r, factor.inverse
         effects = r[: r.shape[1] - 1, -1]

@@ -17,12 +17,8 @@ def two_sided_p(statistic: Any, df: Any) -> Any:
 def critical_value(level: float, df: Any) -> Any:
     """The multiple of a standard error that gives a two-sided interval at `level`."""
     tail, normal = (1 - level) / 2, np.isinf(df)
-    df = np.where(normal, 1.0, np.where(df > 0, df, np.nan))
-    t = special.stdtrit(df, tail)
-    # Older versions of scipy stop at eight digits; one Newton step gives the rest.
-    density = np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - special.betaln(df / 2, 0.5)) / df**0.5
-    polished = t - (special.stdtr(df, t) - tail) / density
-    return -np.where(normal, special.ndtri(tail), np.where(np.isfinite(polished), polished, t))
+    t = special.stdtrit(np.where(df > 0, df, np.nan), tail)
+    return -np.where(normal, special.ndtri(tail), t)
 
 
 def family_critical(

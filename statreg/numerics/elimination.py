@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
+lazy from scipy.sparse import csr_array
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.sparsity import Batch, Pattern
@@ -35,8 +36,6 @@ class Elimination:
         diagonal = np.concatenate([self.excess, self.core.diagonal()])
         self.steps: list[Any] = []
         for turn in pattern.rounds:
-            from scipy.sparse import csr_array
-
             pivots = 1 + self.excess[turn.pivots]
             values = links[turn.links]
             ratios = self.multipliers[turn.links] = values / pivots[turn.owner]

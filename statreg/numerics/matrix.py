@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.gram import gram_matrix
@@ -43,7 +44,7 @@ class CrossProducts:
     sums: Array | None = None
     counts: Array | None = None
 
-    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+    def __add__(self, other: CrossProducts) -> CrossProducts:
         if self.sums is None or self.counts is None:
             return CrossProducts(self.gram + other.gram)
         assert other.sums is not None and other.counts is not None
@@ -71,7 +72,7 @@ class RowNorms:
         self._compressed: tuple[Array, Array, Array] | None = None
         self._products: tuple[Array, Array, Array] | None = None
 
-    def __call__(self, x: "Matrix") -> Array:
+    def __call__(self, x: Matrix) -> Array:
         return x.squared_lengths(self)
 
     def compressed(self, indicators: Indicators) -> tuple[Array, Array, Array]:
@@ -114,8 +115,6 @@ def compressed_rows(values: Array, places: Array, width: int, weights: Array | N
 
     Each row is multiplied by the root of its weight, as least squares needs.
     """
-    from scipy import sparse
-
     if weights is not None:
         values = values * np.sqrt(weights)
     starts = np.arange(0, values.size + 1, len(values))
@@ -144,12 +143,12 @@ class Matrix:
         self.codes = codes
 
     @staticmethod
-    def empty(rows: int, columns: int) -> "Matrix":
+    def empty(rows: int, columns: int) -> Matrix:
         """A dense matrix for the caller to fill."""
         return Matrix(np.empty((rows, columns + 1), order="F"))
 
     @staticmethod
-    def of(values: Array) -> "Matrix":
+    def of(values: Array) -> Matrix:
         """A copy of a plain array."""
         matrix = Matrix.empty(*values.shape)
         matrix.dense[:] = values
@@ -159,12 +158,12 @@ class Matrix:
     def dense_width(self) -> int:
         return int(self.dense.shape[1])
 
-    def take(self, rows: Array) -> "Matrix":
+    def take(self, rows: Array) -> Matrix:
         """Some of the rows."""
         codes = _NO_CODES if self.indicators is None else self.codes[rows]
         return Matrix(self.buffer[rows], self.indicators, codes)
 
-    def absolute(self) -> "Matrix":
+    def absolute(self) -> Matrix:
         """The sizes of the entries."""
         codes = _NO_CODES if self.indicators is None else self.codes
         return Matrix(np.abs(self.buffer), self.indicators, codes)

@@ -146,7 +146,7 @@ class Border(NamedTuple):
     gram: Array
     anchor: Array | None = None
 
-    def times(self, matrix: Array) -> "Border":
+    def times(self, matrix: Array) -> Border:
         anchor = None if self.anchor is None else self.anchor @ matrix
         return Border(self.products @ matrix, matrix.T @ self.gram @ matrix, anchor)
 
@@ -160,10 +160,10 @@ class Problem:
     df: int
     reml: bool
 
-    def at(self, axes: Array, sizes: Array) -> "Point":
+    def at(self, axes: Array, sizes: Array) -> Point:
         return Point(self, axes, sizes)
 
-    def from_root(self, root: Array) -> "Point":
+    def from_root(self, root: Array) -> Point:
         """The point where G is a block-diagonal matrix times its transpose."""
         axes, sizes = self.layout.decompose(root @ root.T)
         return Point(self, axes, np.maximum(sizes, 0))
@@ -250,7 +250,7 @@ class Point:
         form: Array = moved.T @ self.factor.complement(moved) - absorbed.T @ absorbed
         return np.asarray(self.problem.df / 2 * (form + form.T))
 
-    def moved(self, change: Array, zeros: Array | None = None) -> "Point":
+    def moved(self, change: Array, zeros: Array | None = None) -> Point:
         """The point nearest to G + change. `zeros` marks eigenvalues that are to stay at zero."""
         turn, sizes = self.problem.layout.decompose(np.diag(self.sizes) + change)
         sizes = np.maximum(sizes, 0)

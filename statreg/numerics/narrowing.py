@@ -42,7 +42,7 @@ class Tilted(NamedTuple):
     pull: Array
     flat: float
 
-    def part(self, rows: Array, x: Any, shift: Array, pull: Array) -> "Tilted":
+    def part(self, rows: Array, x: Any, shift: Array, pull: Array) -> Tilted:
         """The loss of some rows, whose part of `x` is given, from the plane at `shift`."""
         residuals = self.residuals[rows] - x @ shift
         return Tilted(x, residuals, self.halves[rows], self.lengths[rows], pull, self.flat)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from statreg.numerics.arrays import Array, scattered
 from statreg.numerics.local_fit import MEAN
@@ -104,8 +105,6 @@ def fit_patches(
     `fitter` gives the local fits and their radii, whose neighbourhoods hold `count` of the `rows`.
     Also returns the fits at all the points.
     """
-    from scipy.spatial import KDTree
-
     width, total = x.shape
     # The variances of small neighbourhoods are rough, as their radii are.
     relative = max(_RELATIVE_TOLERANCE, 0.5 / math.sqrt(count))

@@ -87,7 +87,7 @@ class CheckLoss:
         self.total = 2 * (self.halves @ self.x)
         self.flat = _ROUNDING * math.sqrt(self.halves.dot(self.halves) * self.width)
 
-    def weighted(self, weights: Array | None) -> "CheckLoss":
+    def weighted(self, weights: Array | None) -> CheckLoss:
         """The same rows under other weights."""
         other = copy.copy(self)
         other._weigh(weights)

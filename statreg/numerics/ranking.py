@@ -19,13 +19,13 @@ class Sieve(NamedTuple):
     inside: tuple[list[Array], ...]
 
     @staticmethod
-    def of(values: Array, windows: Array) -> "Sieve":
+    def of(values: Array, windows: Array) -> Sieve:
         below = np.array([np.count_nonzero(values < low) for low, _ in windows])
         inside = tuple([values[(low <= values) & (values <= high)]] for low, high in windows)
         least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
         return Sieve(len(values), float(least), float(most), below, inside)
 
-    def merge(self, other: "Sieve") -> "Sieve":
+    def merge(self, other: Sieve) -> Sieve:
         return Sieve(
             self.total + other.total,
             min(self.least, other.least),

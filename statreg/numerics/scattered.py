@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from statreg.numerics.arrays import Array
 from statreg.numerics.matrix import Matrix, RowNorms, compressed_rows
@@ -58,8 +59,6 @@ class Scattered(Matrix):
 
     def gram(self, y: Array, weights: Array | None) -> Any:
         """The weighted cross-products of [X y], as a sparse array."""
-        from scipy import sparse
-
         narrow, shared, size = self.split.narrow, self.split.places, self.width + 1
         corner = narrow.cross_products(y, weights).gram
         pieces = [(corner.ravel(), shared.repeat(len(shared)), np.tile(shared, len(shared)))]
@@ -82,8 +81,6 @@ class ScatteredNorms(RowNorms):
     @functools.cached_property
     def _sparse(self) -> Any:
         """The root as a sparse array; None if it is too full, as where two groupings cross."""
-        from scipy import sparse
-
         places = np.flatnonzero(self.root != 0)
         if len(places) > FEW_IN_A_ROW * len(self.root):
             return None

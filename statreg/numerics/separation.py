@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import optimize, sparse
 
 from statreg.errors import FitError
 from statreg.numerics.arrays import EPSILON, Array, scattered, upper_factor
@@ -106,7 +107,7 @@ def _standardised(x: Array) -> tuple[Array, Array]:
 
 def _lengths(x: Array) -> Array:
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))[:, None]
-    return np.where(lengths > 0, lengths, 1.0)
+    return np.asarray(np.where(lengths > 0, lengths, 1.0))
 
 
 def _conditioned(x: Array) -> tuple[Array, Array, Array]:
@@ -185,8 +186,6 @@ class _Programme:
         return np.asarray(np.maximum(100 * self.noise, max(_STRICT, 100 * slack)))
 
     def _solve(self, gain: Array) -> Array:
-        from scipy import optimize, sparse
-
         row, rival = self.active.nonzero()
         entries = sparse.coo_array(self.x[row])
         pair, column = entries.row, entries.col

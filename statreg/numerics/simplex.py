@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
+lazy from scipy.sparse.linalg import splu
 
 from statreg.numerics.arrays import Array
 
@@ -29,8 +30,6 @@ def solve_rows(rows: Any, right: Array) -> Array:
     """Solve with a square array, dense or sparse. The callers' own checks find a singular one."""
     with contextlib.suppress(RuntimeError, np.linalg.LinAlgError):
         if not isinstance(rows, np.ndarray):
-            from scipy.sparse.linalg import splu
-
             return np.asarray(splu(rows.tocsc()).solve(right))
         if rows.size > _UNTHREADED:
             return np.linalg.solve(rows, right)

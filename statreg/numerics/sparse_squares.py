@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
+lazy from scipy import sparse
+lazy from scipy.sparse.linalg import splu
 
 from statreg.numerics.arrays import Array, invert_triangle
 from statreg.numerics.descent import Local
@@ -20,7 +22,7 @@ class SparseLocal(Local):
     """A local quadratic whose `r` is the sparse cross-products, and `effects` the gradient."""
 
     @staticmethod
-    def from_gram(value: float, gram: Any, free: Array) -> "SparseLocal | None":
+    def from_gram(value: float, gram: Any, free: Array) -> SparseLocal | None:
         """From the cross-products of [Jacobian, residual]. Only `free` coefficients move."""
         if not np.isfinite(value + gram.data.sum()):
             return None
@@ -50,9 +52,6 @@ class SparseLocal(Local):
 
 def _factor(square: Any, ridge: float) -> Any:
     """SuperLU's factors of a symmetric sparse array, in an order that keeps them sparse."""
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
-
     ridged = (square + ridge * sparse.identity(square.shape[0], format="csc")).tocsc()
     try:
         return splu(ridged, "COLAMD", 0.0, options={"SymmetricMode": True})
@@ -66,8 +65,6 @@ def solve_gram(gram: Any, dropped: Sequence[int]) -> Solution:
     Where no column is aliased the factors stay sparse, and `r` is then a triangle only in the
     order of elimination.
     """
-    from scipy import sparse
-
     sizes = np.sqrt(gram.diagonal())
     sizes[list(dropped)] = 0.0
     used = sizes > 0
@@ -95,8 +92,6 @@ def solve_gram(gram: Any, dropped: Sequence[int]) -> Solution:
 
 def _inverse_upper(upper: Any, diagonal: Array) -> Any:
     """The inverse of a sparse triangle, as a series that soon ends if few columns chain up."""
-    from scipy import sparse
-
     if upper.nnz > FEW_IN_A_ROW * len(diagonal):
         return sparse.coo_array(invert_triangle(upper.toarray()))
     scale = sparse.diags(1 / diagonal)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
 from statreg.errors import check_memory
 from statreg.numerics.arrays import Array
@@ -162,8 +163,6 @@ def _choose_rounds(
 
     The graph has a row for each unknown whose fate is open, and a column for every unknown.
     """
-    from scipy import sparse
-
     size = len(family)
     ends = np.concatenate([rows, columns]), np.concatenate([columns, rows])
     graph = sparse.csr_array((np.ones(2 * len(rows), dtype=bool), ends), shape=(size, size))

@@ -49,12 +49,12 @@ class Split(Matrix):
     def dense_width(self) -> int:
         return self.width
 
-    def take(self, rows: Array) -> "Split":
+    def take(self, rows: Array) -> Split:
         codes = self.codes if self.indicators is None else self.codes[rows]
         entries = [Entries(places[rows], values[rows]) for places, values in self.entries]
         return Split(Matrix(self.narrow.buffer[rows], self.indicators, codes), self.places, entries)
 
-    def absolute(self) -> "Split":
+    def absolute(self) -> Split:
         entries = [Entries(places, np.abs(values)) for places, values in self.entries]
         narrow = Matrix(self.narrow.absolute().buffer, self.indicators, self.codes)
         return Split(narrow, self.places, entries)

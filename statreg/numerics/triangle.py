@@ -2,15 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from statreg.numerics.arrays import Array, invert_triangle, upper_cholesky, upper_factor
 from statreg.numerics.bordered import Bordered
 from statreg.numerics.matrix import CrossProducts, Matrix
-
-T = TypeVar("T")
 
 # Cross-products lose a factor of the variance inflation in accuracy. These limits keep about
 # 13 digits in the coefficients and 11 in the residual sum of squares. Wide designs may
@@ -29,7 +27,7 @@ class Source(Protocol):
 
     n: int
 
-    def reduce(self, function: Callable[[Any], T], merge: Callable[[T, T], T] = ...) -> T: ...
+    def reduce[T](self, function: Callable[[Any], T], merge: Callable[[T, T], T] = ...) -> T: ...
 
 
 class Piece(NamedTuple):
@@ -56,7 +54,7 @@ class Triangle(NamedTuple):
 
 def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     """Merge two tuples of sums."""
-    return tuple(map(operator.add, left, right))
+    return tuple(map(operator.add, left, right, strict=True))
 
 
 def triangle(source: Source, piece: Callable[[Any], Piece], response: bool = True) -> Triangle:
@@ -94,7 +92,7 @@ def _cholesky(gram: Array, squares: Array) -> tuple[Array, Array] | None:
         return None
     inverse = invert_triangle(r)
     sizes, left = squares.tolist(), inverse[:, :-1]
-    inflation = map(operator.mul, np.add.reduce(left * left, 1).tolist(), sizes)
+    inflation = map(operator.mul, np.add.reduce(left * left, 1).tolist(), sizes, strict=True)
     accurate = (
         1e-280 < min(sizes) <= sum(sizes) < 1e280
         and max(inflation) < _MOST_INFLATION * max(1, len(sizes) / 10)

@@ -10,6 +10,8 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+lazy from IPython.display import display
+lazy from matplotlib import pyplot
 
 from statreg.errors import StatregError, check_count
 from statreg.numerics.arrays import Array, scattered
@@ -33,9 +35,6 @@ class ShownOnce(Figure):
     """A figure that a notebook shows once, although both pyplot and the cell's value offer it."""
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
-        from matplotlib import pyplot
-
         if "inline" not in matplotlib.get_backend():
             print(repr(self))
             return
@@ -57,8 +56,6 @@ class Canvas:
     def discard(self) -> None:
         """Close a figure of our own that was left half drawn."""
         if self.ax is None and self.figure is not None:
-            from matplotlib import pyplot
-
             pyplot.close(self.figure)
 
     def one(self, height: float = 4.2) -> Any:
@@ -72,8 +69,6 @@ class Canvas:
             )
         if self.ax is not None:
             return [self.ax]
-        from matplotlib import pyplot
-
         across = 2 if count == 4 else min(count, 3)
         down = math.ceil(count / across)
         size = (6.2, height or 4.2) if count == 1 else (4 * across, (height or 3.2) * down)

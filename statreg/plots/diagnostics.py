@@ -123,7 +123,7 @@ def _simulated(rows: Residuals, kept: Array) -> Array:
     noise -= basis @ (basis.T @ noise)
     noise /= np.sqrt((noise**2).sum(axis=0) / model.df_residual)
     assert rows.hat is not None
-    return np.sort(noise[kept] / np.sqrt(1 - rows.hat[kept])[:, None], axis=0)
+    return np.asarray(np.sort(noise[kept] / np.sqrt(1 - rows.hat[kept])[:, None], axis=0))
 
 
 def _distances(rows: Residuals, ax: Any, labels: int) -> None:

@@ -1,15 +1,15 @@
 """The verb that draws. matplotlib loads on its first use."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from statreg.errors import public
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from statreg.plots.catalogue import draw
 
 
 @public
-def plot(fit: Any, kind: str | None = None, *, ax: Any = None, **options: Any) -> "Figure":
+def plot(fit: Any, kind: str | None = None, *, ax: Any = None, **options: Any) -> Figure:
     """Draw a fit, or a result such as that of `emmeans` or `bootstrap`, and return the figure.
 
     Without `kind`, the model's own default: for `lm`, `glm` and `nls`, R's four diagnostic panels.
@@ -19,8 +19,6 @@ def plot(fit: Any, kind: str | None = None, *, ax: Any = None, **options: Any) -
     >>> len(sr.plot(fit).axes), sr.plot(fit, "curve").axes[0].get_xlabel()
     (4, 'speed')
     """
-    from statreg.plots.catalogue import draw
-
     figure: Figure = draw(fit, kind, ax, options)
     return figure
 

@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.colors import BoundaryNorm
 
 from statreg.errors import StatregError, check_share
 from statreg.frame.design import INTERCEPT
@@ -109,8 +110,6 @@ def contours(fit: Any, canvas: Canvas, terms: Any = None, reach: float = 5.0) ->
 
 
 def _even_norm(heights: Array) -> Any:
-    from matplotlib.colors import BoundaryNorm
-
     return BoundaryNorm(heights, 256)
 
 

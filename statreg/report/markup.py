@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+lazy from tabulate import tabulate
+
 from statreg.report.document import Section, Table
 from statreg.report.numbers import grid, printable, sentence
 
@@ -46,8 +48,6 @@ class Markup(NamedTuple):
 
 
 def _tabulated(columns: Grid, form: str) -> str:
-    from tabulate import tabulate
-
     headings, *rows = zip(*(texts for texts, _ in columns), strict=True)
     aligns = ["left" if left else "right" for _, left in columns] if rows else None
     return tabulate(rows, headings, form, colalign=aligns, disable_numparse=True)

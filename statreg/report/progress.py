@@ -4,6 +4,8 @@ import time
 from types import TracebackType
 from typing import Any, Self
 
+lazy from tqdm import tqdm
+
 QUIET_SECONDS = 2.0
 
 
@@ -23,8 +25,6 @@ class Progress:
         if self.bar is not None:
             self.bar.update(steps)
         elif self.show or (self.show is None and time.perf_counter() - self.began > QUIET_SECONDS):
-            from tqdm import tqdm
-
             self.bar = tqdm(desc=self.label, total=self.total, initial=self.done, leave=False)
 
     def __exit__(

@@ -7,6 +7,7 @@ from typing import Any
 from statreg.errors import suggestion
 from statreg.report import text
 from statreg.report.document import Section
+lazy from statreg.report.markup import HTML, LATEX, MARKDOWN
 
 
 class Reported(abc.ABC):
@@ -22,20 +23,14 @@ class Reported(abc.ABC):
 
     def to_markdown(self) -> str:
         """Markdown with pipe tables."""
-        from statreg.report.markup import MARKDOWN
-
         return MARKDOWN.render(*self.document())
 
     def to_html(self) -> str:
         """An HTML fragment that takes its colours from the page."""
-        from statreg.report.markup import HTML
-
         return HTML.render(*self.document())
 
     def to_latex(self) -> str:
         """A LaTeX fragment that needs no package."""
-        from statreg.report.markup import LATEX
-
         return LATEX.render(*self.document())
 
     def __repr__(self) -> str:

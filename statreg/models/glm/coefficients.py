@@ -107,7 +107,9 @@ class Coefficients(Surface, Profiled):
         if problem.escape is None or whole is None or not isinstance(problem.mean, Coordinates):
             return found
         free = replace(self.working, null_space=free_directions(problem.mean.solution, whole))
-        loose = np.any(free.mapped(self.reported).null_space, axis=1)
+        directions = free.mapped(self.reported).null_space
+        assert directions is not None
+        loose = directions.any(axis=1)
         # A coefficient that the escape leaves alone could have any value, or either sign.
         direction = problem.escape.direction
         moves = np.nan_to_num(np.abs(direction) / norms(whole.root, axis=1))

@@ -56,6 +56,7 @@ class Slice:
     @functools.cached_property
     def _normal(self) -> Array:
         """How the coefficient changes with each entry of a point."""
+        assert self.factor is not None
         return np.asarray(self.row @ self.factor)
 
     def _step_across(self, score: Array) -> Array:

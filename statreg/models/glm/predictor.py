@@ -19,7 +19,7 @@ class Coordinates:
     orthonormal: bool = False
 
     @staticmethod
-    def of(solution: Solution, well_conditioned: bool) -> "Coordinates":
+    def of(solution: Solution, well_conditioned: bool) -> Coordinates:
         return Coordinates(solution, not (well_conditioned or suits_cross_products(solution)))
 
     @property

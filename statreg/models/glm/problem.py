@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from statreg.numerics.arrow import Arrow
 from statreg.numerics.curvature import LEAST_COASTING, Information, extended, keeping
 from statreg.numerics.matrix import Matrix
 from statreg.numerics.triangle import add_each
-
-T = TypeVar("T")
 
 
 class Batch(NamedTuple):
@@ -92,7 +90,7 @@ class Problem:
         if self.edges[0] == self.edges[1]:  # Worked out once, and carried through changes.
             self.edges = edges_of(self.family.support, self.link)
 
-    def changed(self, **changes: Any) -> "Problem":
+    def changed(self, **changes: Any) -> Problem:
         return replace(self, held=None, **changes)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -141,14 +139,14 @@ class Problem:
             z = block.matrix(self.spread.design).times(self.spread.root)
         return Batch(block, y, weights, idle, x, z)
 
-    def reduce(
+    def reduce[T](
         self, function: Callable[[Batch], T], merge: Callable[[T, T], T] = operator.add
     ) -> T:
         if self.held is None:
             self.held = self._holding(FOR_A_FIT)
         return reduce_held(self.rows, self.batch, self.held, function, merge)
 
-    def for_refits(self) -> "Problem":
+    def for_refits(self) -> Problem:
         """A copy that will be solved many times over, and so keeps a far larger model matrix."""
         return replace(self, held=self._holding(FOR_REFITS))
 

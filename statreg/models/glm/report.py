@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from statreg.errors import listing
 from statreg.families.base import Family
@@ -24,9 +24,7 @@ from statreg.models.glm.tweedie import POWERS
 from statreg.numerics.distributions import chi_squared_p
 from statreg.report.document import Column, Line, Section, Table, Text
 from statreg.report.report import Report
-
-if TYPE_CHECKING:
-    from statreg.models.glm.fit import GeneralisedFit
+lazy from statreg.models.glm.fit import GeneralisedFit
 
 _METHODS = {
     "firth": "Method: Firth's bias reduction",
@@ -34,7 +32,7 @@ _METHODS = {
 }
 
 
-def summary(fit: "GeneralisedFit", vcov: Any) -> Report:
+def summary(fit: GeneralisedFit, vcov: Any) -> Report:
     figures, spread = fit.figures(), fit.spread_estimates
     table = coefficient_table(fit.estimates_under(vcov), legend=spread is None)
     tables = {"coefficients": functools.partial(table_frame, table)}
@@ -62,7 +60,7 @@ def summary(fit: "GeneralisedFit", vcov: Any) -> Report:
     return Report(fit.heading, [*sections, *notes_section(notes)], figures, tables)
 
 
-def brief(fit: "GeneralisedFit", coefficients: Sequence[Section]) -> list[Section]:
+def brief(fit: GeneralisedFit, coefficients: Sequence[Section]) -> list[Section]:
     sections: list[Section] = [Text("", _model_lines(fit)), *coefficients]
     spread = fit.spread_estimates
     if spread is not None:
@@ -72,11 +70,11 @@ def brief(fit: "GeneralisedFit", coefficients: Sequence[Section]) -> list[Sectio
     return [*sections, *notes_section(_cautions(fit))]
 
 
-def _spread_title(fit: "GeneralisedFit") -> str:
+def _spread_title(fit: GeneralisedFit) -> str:
     return f"Dispersion coefficients, for log {getattr(fit.family, 'spread_name', '')}"
 
 
-def _model_lines(fit: "GeneralisedFit") -> list[Line]:
+def _model_lines(fit: GeneralisedFit) -> list[Line]:
     family: list[Any] = [f"Family: {fit.family.name}, with the {fit.link.name} link"]
     for name, value in (("theta", fit.theta), ("power", fit.power)):
         if value is not None:
@@ -89,7 +87,7 @@ def _model_lines(fit: "GeneralisedFit") -> list[Line]:
     return lines + ([_METHODS[fit.model.method]] if fit.model.method in _METHODS else [])
 
 
-def _closing_lines(fit: "GeneralisedFit", figures: dict[str, Any]) -> list[Line]:
+def _closing_lines(fit: GeneralisedFit, figures: dict[str, Any]) -> list[Line]:
     lines: list[Line] = []
     if fit.spread_estimates is not None:
         if "dispersion" in figures:
@@ -122,7 +120,7 @@ def _closing_lines(fit: "GeneralisedFit", figures: dict[str, Any]) -> list[Line]
     return lines
 
 
-def _cautions(fit: "GeneralisedFit") -> list[Line]:
+def _cautions(fit: GeneralisedFit) -> list[Line]:
     """Estimates at infinity or on a boundary, which even a bare fit mentions."""
     notes: list[Line] = [divergence_note(fit)] if fit.diverging else []
     notes += [edge_note(fit)] if fit.optimum.edge else []
@@ -140,7 +138,7 @@ def _cautions(fit: "GeneralisedFit") -> list[Line]:
     return notes
 
 
-def divergence_note(fit: "GeneralisedFit") -> str:
+def divergence_note(fit: GeneralisedFit) -> str:
     cause, cure = (
         "Some rows hold only zeros, which the terms set apart",
         "Merge or drop those cells.",
@@ -161,7 +159,7 @@ def divergence_note(fit: "GeneralisedFit") -> str:
     )
 
 
-def edge_note(fit: "GeneralisedFit") -> str:
+def edge_note(fit: GeneralisedFit) -> str:
     return (
         f"The maximum is on the boundary: under the {fit.link.name} link the mean reaches an end "
         f"of its range in row {listing(fit.optimum.edge[:3])}. There are no standard errors or "
@@ -169,7 +167,7 @@ def edge_note(fit: "GeneralisedFit") -> str:
     )
 
 
-def _overdispersion(fit: "GeneralisedFit") -> list[Line]:
+def _overdispersion(fit: GeneralisedFit) -> list[Line]:
     name, summed, pearson = fit.family.name, fit.optimum.problem.survey, fit.optimum.pearson
     df: float = fit.residual_df
     if name not in ("binomial", "poisson") or summed.binary or df <= 0 or fit.stated_dispersion:

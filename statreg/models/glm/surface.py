@@ -153,7 +153,7 @@ class Surface(Regression):
         return self.where_predictable(block, np.array(columns)).T
 
     @functools.cached_property
-    def _mean_only(self) -> "Surface":
+    def _mean_only(self) -> Surface:
         """This fit, reading from new data only what the mean needs."""
         spread = () if self.model.spread is None else self.model.spread.terms.variables
         unused = set(spread) - set(self.request.terms.variables)
@@ -209,7 +209,7 @@ class Surface(Regression):
             return np.asarray(y - mu)
         reached = self.link.within_reach(eta)
         if kind == "working":
-            return np.where(np.isinf(eta), np.nan, (y - mu) / self.link.slope(reached))
+            return np.asarray(np.where(np.isinf(eta), np.nan, (y - mu) / self.link.slope(reached)))
         if self.working_spread is None:
             _, variance, deviance = family.moments(self.link, y, reached)
         else:
@@ -219,7 +219,7 @@ class Surface(Regression):
         squares = (y - mu) ** 2 / variance if kind == "pearson" else np.abs(deviance)
         if weights is not None:
             squares = np.where(weights > 0, squares * weights, 0.0)
-        return np.where(y == mu, 0.0, np.copysign(np.sqrt(squares), y - mu))
+        return np.asarray(np.where(y == mu, 0.0, np.copysign(np.sqrt(squares), y - mu)))
 
     def _quantile_residual(self, block: Block, y: Array, mu: Array, seed: int) -> Array:
         """The normal quantile of where the response lies in its fitted distribution."""

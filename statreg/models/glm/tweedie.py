@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import minimize_scalar
 
 from statreg.errors import FitError
 from statreg.families.tweedie import Tweedie
@@ -54,8 +55,6 @@ def best_dispersion(rows: Rows, family: Tweedie, deviance: float) -> tuple[float
 
 def best_power(problem: Problem, start: Array) -> tuple[Problem, Descent]:
     """The problem under the power that maximises the profile likelihood, and its solution."""
-    from scipy.optimize import minimize_scalar
-
     tried: dict[float, tuple[float, Problem, Descent]] = {}
 
     def profile(power: float, rows: Rows = problem.rows) -> float:

@@ -50,7 +50,7 @@ def lmer(
     subset: Any = None,
     contrasts: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> "MixedFit":
+) -> MixedFit:
     """Fit a linear mixed model, by REML or else by maximum likelihood.
 
     Random terms are lme4's: `(1 | g)`, `(x | g)`, `(x || g)`, `(1 | a/b)`, `(1 | a:b)`. `weights`

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from statreg.frame.design import Design
 from statreg.inference.estimates import Estimates
@@ -79,7 +80,9 @@ class _Holder:
             for place, span in enumerate(random.layout.spans)
         ]
         # A correlation with something that does not vary can be anything, and so may as well be 0.
-        return np.nan_to_num([*(one.value(roots) for one in self.components), sigma, *coef])
+        return np.asarray(
+            np.nan_to_num([*(one.value(roots) for one in self.components), sigma, *coef])
+        )
 
     def __call__(self, place: int, start: Array) -> tuple[float, Array] | None:
         value, best = float(start[place]), self.solution.point
@@ -160,8 +163,6 @@ class _Holder:
     def _hold_variance(
         self, place: int, value: float, near: _Visit
     ) -> tuple[float, Point, float, Array] | None:
-        from scipy.optimize import minimize
-
         best, factor = self.solution.point, self._factor(place, value, near)
         problem, df = best.problem, best.problem.df
         unit = 1 / math.sqrt(4 * df)

@@ -92,7 +92,7 @@ class RandomTerm:
     def names(self) -> tuple[str, ...]:
         return self.design.names
 
-    def over(self, frame: Frame) -> "RandomTerm":
+    def over(self, frame: Frame) -> RandomTerm:
         """The term on other rows, whose groups may have been labelled anew."""
         return replace(self, levels=frame.values[self.group].levels)
 

@@ -61,7 +61,7 @@ class Columns:
         return terms_of(self.design, self.names)
 
     @functools.cached_property
-    def linear(self) -> "Columns":
+    def linear(self) -> Columns:
         """These columns without the products."""
         return replace(self, pairs=())
 

@@ -98,7 +98,7 @@ class MultinomialFit(Predictions, Likelihood, Model):
                 options["components"] = count
         return options
 
-    def nests(self, other: "MultinomialFit") -> bool:
+    def nests(self, other: MultinomialFit) -> bool:
         """Whether a fit of fewer terms is a special case of this one, as a test between them needs.
 
         It is not if the components were found anew from other variables.

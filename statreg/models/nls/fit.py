@@ -50,7 +50,7 @@ from statreg.report.report import Report
 
 def fit_curve(
     request: Request, rows: Rows, setup: Setup, start: Array, again: bool
-) -> "NonlinearFit":
+) -> NonlinearFit:
     curve, count = setup.curve, len(start)
     problem = Problem(curve, rows, setup.bounds)
     optimum = find_optimum(problem, start, request.table.names, setup.variance, again)

@@ -219,10 +219,12 @@ class Proposal:
 
     def _value(self, node: Node) -> Array:
         if isinstance(node, Name) and node.name in self.data:
-            return np.atleast_2d(self.data[node.name])
+            return np.asarray(np.atleast_2d(self.data[node.name]))
         known = (self.values.get(name) for name in self.function.parameters)
         parameters = [None if one is None else one[:, None] for one in known]
-        return np.atleast_2d(self.function.program(node)([*parameters, *self.inputs])[0])
+        return np.asarray(
+            np.atleast_2d(self.function.program(node)([*parameters, *self.inputs])[0])
+        )
 
     def _pick(self, values: Array) -> Array:
         """Each candidate's value at a random row."""

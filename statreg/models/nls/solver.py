@@ -107,13 +107,13 @@ class Problem:
             [self.limits(count if self.bounds is None else len(self.bounds))[:count], fixed]
         )
 
-    def holding(self, places: Any, coef: Array) -> "Problem":
+    def holding(self, places: Any, coef: Array) -> Problem:
         """The problem with some coefficients held at the values that they have."""
         limits = self.limits(len(coef))
         limits[places] = coef[places, None]
         return self.varied(bounds=limits)
 
-    def varied(self, **changes: Any) -> "Problem":
+    def varied(self, **changes: Any) -> Problem:
         """The problem on the same rows with something changed."""
         changed = replace(self, **changes)
         changed.__dict__["squares"] = self.squares

@@ -26,7 +26,7 @@ class Panel:
     roots: Array
 
     @staticmethod
-    def of(curve: Curve, block: Block, places: Array | None = None, used: Any = 1.0) -> "Panel":
+    def of(curve: Curve, block: Block, places: Array | None = None, used: Any = 1.0) -> Panel:
         """`places` has a row of positions in the block for each cell; by default there is one."""
         places = np.arange(block.n)[None] if places is None else places
         inputs = [one[places] if np.ndim(one) else one for one in curve.inputs(block)]
@@ -43,7 +43,7 @@ class Panel:
 
         return [chosen(one) for one in self.inputs], chosen(self.y), chosen(self.roots)
 
-    def only(self, cell: int) -> "Panel":
+    def only(self, cell: int) -> Panel:
         return Panel(self.anatomy, *self.at(np.array([cell])))
 
     def evaluate(self, outputs: Any, theta: Array, cells: Array) -> list[Array]:
@@ -62,7 +62,7 @@ class Panel:
 def side_by_side(cell: Array, most: int) -> tuple[Array, Array]:
     """For each cell, the places of up to `most` of its rows, and which are not mere padding."""
     order, counts = np.argsort(cell, kind="stable"), np.bincount(cell)[:, None]
-    firsts, steps = np.cumsum(counts)[:, None] - counts, np.arange(min(counts.max(), most))
+    firsts, steps = np.cumsum(counts)[:, None] - counts, np.arange(min(int(counts.max()), most))
     within = np.where(counts > len(steps), steps * counts // len(steps), steps % counts)
     return order[firsts + within], steps < counts
 
@@ -87,7 +87,7 @@ class _Steady(NamedTuple):
     inverse: Array
 
     @staticmethod
-    def among(panel: Panel, bounds: Array, linear: list[int]) -> "_Steady | None":
+    def among(panel: Panel, bounds: Array, linear: list[int]) -> _Steady | None:
         function = panel.anatomy.function
         plain = (at for at in linear if not function.entangled[function.parameters[at]])
         places = [place for place in plain if not np.isfinite(bounds[place]).any()]

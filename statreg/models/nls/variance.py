@@ -33,7 +33,7 @@ class Variance:
     centre: float = 0.0
 
     @staticmethod
-    def read(text: Any) -> "Variance":
+    def read(text: Any) -> Variance:
         node = parse(text) if isinstance(text, str) and text.strip() else None
         if not (isinstance(node, Call) and node.function in _KINDS and node.keywords == ("",)):
             hint = suggestion(node.function, _KINDS) if isinstance(node, Call) else ""
@@ -65,7 +65,7 @@ class Variance:
             return ("delta",)
         return tuple(f"log ratio[{level}]" for level in self.levels[1:])
 
-    def on(self, rows: Rows) -> "Variance":
+    def on(self, rows: Rows) -> Variance:
         """With the groups that the rows have."""
         if self.kind != "by":
             return self
@@ -74,7 +74,7 @@ class Variance:
             raise DataError(f"variance= needs two or more groups, but {self.subject} has one.")
         return replace(self, levels=levels)
 
-    def centred(self, curve: Curve, coef: Array, rows: Rows) -> "Variance":
+    def centred(self, curve: Curve, coef: Array, rows: Rows) -> Variance:
         """With z centred, so that sigma and delta are estimated apart."""
         if self.kind == "by":
             return self

@@ -84,7 +84,7 @@ class QuantileFits(Quantiles):
     def term_test(self) -> TermTest:
         raise self._one_at_a_time()
 
-    def comparable(self) -> "QuantileFits":
+    def comparable(self) -> QuantileFits:
         raise self._one_at_a_time()
 
     def _one_at_a_time(self) -> StatregError:
@@ -190,7 +190,7 @@ class QuantileFits(Quantiles):
         return self.glance()["bic"]
 
     def brief(self) -> Sequence[Section]:
-        columns = list(map(Column, self.labels, self.coefficient_values().T))
+        columns = list(map(Column, self.labels, self.coefficient_values().T, strict=True))
         return [Table("Coefficients", self.rows.design.names, columns)]
 
     def _equal_slopes(self, estimates: Estimates) -> tuple[dict[str, Any], list[Line]]:

@@ -97,7 +97,7 @@ class Smoother(Regression, Likelihood, Model):
 
     def on_response_scale(self, values: Array, block: Block) -> Array:
         mean = values * self.sample.y_scale + self.sample.level
-        return mean if block.offset is None else mean + block.offset
+        return np.asarray(mean if block.offset is None else mean + block.offset)
 
     def _squares(self, values: Array) -> float:
         weighted = values * self.sample.rows.mass if self.rows.weighted else values

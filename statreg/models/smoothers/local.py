@@ -39,7 +39,7 @@ def loess(
     weights: Any = None,
     subset: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> "LoessFit":
+) -> LoessFit:
     """Fit a polynomial around each point, under tricube weights, in one to four predictors.
 
     `span` is the share of the rows in each neighbourhood, or "cv" to choose it by leave-one-out
@@ -88,7 +88,9 @@ def _robustness(residuals: Array) -> Array:
     """Bisquare weights, which reach zero at six times the median absolute residual."""
     sizes = np.abs(residuals)
     scaled = sizes / _outlier_limit(sizes)
-    return np.where(scaled > 0.999, _REJECTED, np.where(scaled > 0.001, (1 - scaled**2) ** 2, 1.0))
+    return np.asarray(
+        np.where(scaled > 0.999, _REJECTED, np.where(scaled > 0.001, (1 - scaled**2) ** 2, 1.0))
+    )
 
 
 def _pseudo_residuals(residuals: Array, weights: Array, robustness: Array) -> Array:

@@ -38,7 +38,7 @@ def smooth_spline(
     weights: Any = None,
     subset: Any = None,
     env: Mapping[str, Any] | None = None,
-) -> "SplineFit":
+) -> SplineFit:
     """Fit the curve f that minimises sum(w * (y - f(x))^2) + lam * integral(f''(x)^2).
 
     Give `lam`, on x in its own units, or the equivalent degrees of freedom `df`. With neither,

@@ -17,7 +17,7 @@ def _least_of(layout: Layout, totals: Array) -> Array:
     """The sums of squares that are left once the shared parameters are solved for."""
     stack = solved(totals)
     found = stack[-1, -1] + cost_of_bounds(stack, *layout.bounds_of(layout.shared)[:, :, 0])
-    return np.where(np.isnan(found), np.inf, found)
+    return np.asarray(np.where(np.isnan(found), np.inf, found))
 
 
 def totals_of(layout: Layout, stack: Array, choices: Array) -> Array:

@@ -39,7 +39,7 @@ def facets_on(problem: Problem) -> Facets:
     return facets_of(anatomy_on(problem.curve, problem.rows.sample(2).block()))
 
 
-def layouts(problem: Problem, facets: Facets, coef: Array) -> Iterator["Layout"]:
+def layouts(problem: Problem, facets: Facets, coef: Array) -> Iterator[Layout]:
     """One for each grouping of the parameters that move breaks, and one for those with none."""
     curve, function = problem.curve, problem.curve.function
     low, high = problem.limits(len(coef)).T
