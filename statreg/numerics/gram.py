@@ -12,7 +12,7 @@ _MOST_ROWS = 40
 
 
 @functools.cache
-def _small_products_are_quick() -> bool:
+def small_products_are_quick() -> bool:
     """With AVX-512, OpenBLAS multiplies small matrices twice as fast as it forms A A' itself."""
     config = np.show_config(mode="dicts")
     return (
@@ -26,7 +26,7 @@ def gram_matrix(rows: Array) -> Array:
     """The rows' products with each other."""
     count, length = rows.shape
     runs = length // _RUN
-    if runs < 4 or not 2 < count <= _MOST_ROWS or not _small_products_are_quick():
+    if runs < 4 or not 2 < count <= _MOST_ROWS or not small_products_are_quick():
         return np.asarray(rows.dot(rows.T))
     pieces = rows[:, : runs * _RUN].reshape(count, runs, _RUN).transpose(1, 0, 2)
     rest, half = rows[:, runs * _RUN :], (count + 1) // 2

@@ -8,7 +8,7 @@ import numpy as np
 lazy from scipy import sparse
 
 from statreg.numerics.arrays import Array
-from statreg.numerics.gram import gram_matrix
+from statreg.numerics.gram import gram_matrix, small_products_are_quick
 
 
 class Indicators(NamedTuple):
@@ -121,7 +121,8 @@ def compressed_rows(values: Array, places: Array, width: int, weights: Array | N
     return sparse.csr_array((values.T.ravel(), places.T.ravel(), starts), (values.shape[1], width))
 
 
-_RUN = 1024  # So many rows leave room in the cache for their product.
+# Rows to multiply at a time: few where OpenBLAS has a kernel for small products, or else many.
+_SHORT_RUN, _LONG_RUN = 1024, 8192
 _NO_CODES = np.empty(0, dtype=np.intp)
 
 
@@ -238,10 +239,13 @@ class Matrix:
         """What `norms` gives for these rows."""
         if self.indicators is None:
             found, ones = np.empty(len(self.dense)), np.ones(norms.root.shape[1])
-            for start in range(0, len(found), _RUN):
-                rotated = norms.root.T @ self.dense[start : start + _RUN].T
+            run = (
+                _SHORT_RUN if len(found) <= _SHORT_RUN or small_products_are_quick() else _LONG_RUN
+            )
+            for start in range(0, len(found), run):
+                rotated = norms.root.T @ self.dense[start : start + run].T
                 rotated *= rotated
-                ones.dot(rotated, out=found[start : start + _RUN])
+                ones.dot(rotated, out=found[start : start + run])
             return found
         dense, shared, own = norms.compressed(self.indicators)
         rotated = self.dense @ dense

@@ -19,8 +19,9 @@ _COEFFICIENTS = np.array([_SERIES, -_POWERS * _SERIES, _POWERS * (_POWERS + 1) *
 def stirling(x: Any) -> Array:
     """S(x) = lgamma(x) - (x - 1/2) log x + x - log(2 pi)/2 and two derivatives, as three rows."""
     x = np.atleast_1d(x)
-    shifted = bool((x < _SHIFT).any())
-    far = x + _SHIFT if shifted else x
+    small = (x < _SHIFT).nonzero()[0]
+    far = x + 0.0
+    far[small] += _SHIFT
     inverse = 1 / far
     square = inverse * inverse
     powers = np.empty((len(_POWERS), len(x)))
@@ -30,19 +31,28 @@ def stirling(x: Any) -> Array:
     found: Array = _COEFFICIENTS @ powers
     found[1] *= inverse
     found[2] *= square
-    if shifted:
-        own = 1 / x
-        product, first, second = far * own, own.copy(), own * own
-        for step in range(1, _SHIFT):
-            term = 1 / (x + step)
-            first += term
-            product *= far * term
-            second += term * term
-        growth = np.log1p(_SHIFT * own)
-        found[0] += (x - 0.5) * growth - _SHIFT + np.log(product)
-        found[1] += growth + (own - inverse) / 2 - first
-        found[2] += inverse - own + (square - own * own) / 2 + second
+    if len(small):
+        for row, change in zip(found, _shifted_back(x.take(small)), strict=True):
+            row[small] += change
     return found
+
+
+def _shifted_back(x: Array) -> tuple[Array, Array, Array]:
+    """What S and its derivatives at x exceed those at x + _SHIFT by."""
+    far = x + _SHIFT
+    own, inverse = 1 / x, 1 / far
+    product, first, second = far * own, own.copy(), own * own
+    for step in range(1, _SHIFT):
+        term = 1 / (x + step)
+        first += term
+        product *= far * term
+        second += term * term
+    growth = np.log1p(_SHIFT * own)
+    return (
+        (x - 0.5) * growth - _SHIFT + np.log(product),
+        growth + (own - inverse) / 2 - first,
+        inverse - own + (inverse * inverse - own * own) / 2 + second,
+    )
 
 
 def by_count(function: Callable[[Array], Array], counts: Array) -> Array:
