@@ -61,7 +61,7 @@ class R:
         with contextlib.ExitStack() as stack:
             if not self.setup:
                 session = stack.enter_context(contextlib.closing(Session(rscript)))
-            elif (session := _sessions.get(rscript)) is None:
+            elif (session := _sessions.get(rscript)) is None or session.has_stopped:
                 session = _sessions[rscript] = Session(rscript)
             loading = [f"library({package})" for package in self.packages]
             session.run(*loading, *(f'loadNamespace("{package}")' for package in named), "0")
@@ -70,7 +70,8 @@ class R:
 
 def forget_r() -> None:
     for session in _sessions.values():
-        session.forget()
+        if not session.has_stopped:
+            session.forget()
 
 
 def close_r() -> None:

@@ -41,10 +41,9 @@ class Outcome:
     notes: dict[str, str] = field(default_factory=dict)
 
     def judge(self, peer: str, gap: float | None, tolerance: float) -> None:
-        if gap is None:
-            self.notes[peer] = "unchecked"
-        elif gap > tolerance:
-            self.notes[peer] = f"DISAGREES by {gap:.0e}"
+        if gap is None or gap > tolerance:
+            verdict = "unchecked" if gap is None else f"DISAGREES by {gap:.0e}"
+            self.notes[peer] = f"{verdict} {self.notes.get(peer, '')}".strip()
 
     @property
     def disagrees(self) -> bool:
@@ -65,7 +64,7 @@ class Outcome:
         if self.fastest is None or math.isnan(self.ratio):
             return ""
         bound = "over " * (self.fastest.answer is None) + "under " * (self.ours.answer is None)
-        return f"{bound}{self.ratio:{'.1f' if self.ratio >= 0.1 else '.1g'}}×"
+        return "under 0.1×" if self.ratio < 0.05 else f"{bound}{self.ratio:.1f}×"
 
     def row(self) -> str:
         ranked = sorted(self.peers.items(), key=lambda pair: pair[1].milliseconds)

@@ -44,6 +44,10 @@ class Session:
         # Each frame is held, so that no other takes its identity.
         self.workspaces: dict[tuple[int, str], tuple[pd.DataFrame, str | None]] = {}
 
+    @property
+    def has_stopped(self) -> bool:
+        return self.process.poll() is not None
+
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
@@ -54,8 +58,8 @@ class Session:
         Path(self.folder.name, "job.R").write_text("\n".join(lines), encoding="utf-8")
         print("job.R", file=self.process.stdin, flush=True)
         replies = (line[6:].strip() for line in self.process.stdout if line.startswith("reply:"))
-        if (reply := next(replies, "R has stopped")) != "done":
-            raise PeerError(reply)
+        if (reply := next(replies, None)) != "done":
+            raise PeerError(reply or f"R stopped with status {self.process.wait()}")
         return np.fromfile(Path(self.folder.name, "reply"))
 
     def forget(self) -> None:

@@ -77,8 +77,7 @@ def measure(model: str, shape: Shape, name: str, limit: float) -> Outcome:
             continue
         if gap is None:
             gap = gap_in_miniature(cases(model, shape.miniature)[name], peer)
-        if gap is not None or peer in outcome.peers:
-            outcome.judge(peer, gap, case.tolerance)
+        outcome.judge(peer, gap, case.tolerance)
     return outcome
 
 

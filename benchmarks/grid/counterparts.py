@@ -168,7 +168,6 @@ COUNTERPARTS: dict[str, list[Counterpart]] = {
     "confint": [
         matrix("lm", "confint(m)"), matrix("logistic nls", "confint(m)", tolerance=1e-3),
         C("multinom", "confint(m)", "aperm(result, c(2, 1, 3))"),
-        C("beta", "confint.default(m)", "t(head(result, -1))", tolerance=0.05),
         C("rq", f"{_NID}$coefficients %*% "
           "rbind(1, qt(c(0.025, 0.975), nrow(d) - length(coef(m))), 0, 0)", "t(result)"),
         C("lmer", "lmerTest::contest(m, diag(length(lme4::fixef(m))), joint = FALSE)",
@@ -176,7 +175,10 @@ COUNTERPARTS: dict[str, list[Counterpart]] = {
     ],
     "confint, one": [
         C("lm logistic", 'confint(m, "x0")'), C("nls", 'confint(m, "bx0")'),
-        C("beta", 'confint.default(m, "x0")', tolerance=0.05),
+    ],
+    "confint, Wald": [
+        matrix("logistic", "confint.default(m)"),
+        C("beta", "confint.default(m)", "t(head(result, -1))"),
     ],
     "confusion_matrix": [
         C("logistic", "caret::confusionMatrix(factor(1 * (fitted(m) > 0.5)), factor(d$y))",

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from outcome import Outcome, shown
 
-_NOTICED = {"verbs": 10, "plots": 500, "command line": math.inf}  # Milliseconds.
+_NOTICED = {"verbs": 20, "plots": 1000, "command line": math.inf}  # Milliseconds.
 
 
 def _kind(outcome: Outcome) -> str:

@@ -21,7 +21,7 @@ class Shape(NamedTuple):
     @property
     def miniature(self) -> Shape:
         """A smaller input of the same kind, for checking the answer of a job that was stopped."""
-        return Shape(1200, min(self.columns, 20), min(self.levels, 200))
+        return Shape(1200, min(self.columns, 20), min(self.levels, 120))
 
 
 # R expands a factor into a dense matrix, which limits the rows of the last.

@@ -41,6 +41,7 @@ CALLS: dict[str, Call] = {
     "bootstrap": lambda fit, _: fit.bootstrap(50, 1, statistic=slopes(fit)[0], progress=False),
     "compare": lambda fit, _: fit.compare(fit),
     "confint, one": lambda fit, _: fit.confint(parm=slopes(fit)[0].strip("`")),
+    "confint, Wald": lambda fit, _: fit.confint(method="wald"),
     "cross_validate": lambda fit, _: fit.cross_validate("fold", progress=False).measures,
     "curve_features": lambda fit, data: fit.curve_features(**along(fit, data)),
     "delta_method": lambda fit, _: fit.delta_method("/".join(slopes(fit))),

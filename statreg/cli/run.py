@@ -186,6 +186,10 @@ def _predictions(
     if given.save is not None:
         found.columns = [unused_name(str(name), new) for name in found]
         both = pd.concat([new.reset_index(drop=True), found.reset_index(drop=True)], axis=1)
+        # As Python's floats they give the same text in half the time.
+        both = both.astype(
+            {name: object for name, kind in both.dtypes.items() if kind == "float64"}
+        )
         with _writing(given.save) as file:
             file.write(both.set_axis(new.index).to_csv(index=labelled, na_rep="NA").encode())
         return []

@@ -136,11 +136,14 @@ class Influence(Wald):
 
     def influence_results(self) -> dict[str, Any]:
         """The diagnostics that `augment` adds."""
-        return {
-            "hat": self.hatvalues(),
-            "std_resid": self.rstandard(),
-            "cooksd": self.cooks_distance(),
-        }
+        model, names = self.linearisation, ("hat", "std_resid", "cooksd")
+
+        def measures(block: Block) -> Array:
+            row = Deletion(model, block)
+            return np.array([row.hatvalues(), row.rstandard(), row.cooks_distance()]).T
+
+        table = self.rows.per_row(measures, names)
+        return {name: table[name] for name in names}
 
     def influence_notes(self) -> list[Line]:
         notes: list[Line] = []
