@@ -319,7 +319,9 @@ COUNTERPARTS: dict[str, list[Counterpart]] = {
     "residuals": [
         C("lm logistic", 'residuals(m, "deviance")', absorbed=True),
         C("beta", 'residuals(m, "deviance")'),
-        C("nls rq lmer loess smooth_spline", "residuals(m)"), matrix("multinom", "residuals(m)"),
+        C("nls rq lmer smooth_spline", "residuals(m)"), matrix("multinom", "residuals(m)"),
+        # R's interpolation moves single residuals by a twentieth of the largest.
+        C("loess", "residuals(m)", "sum(result^2)", lambda errors: errors @ errors),
     ],
     "roc": [
         C("logistic", 'pROC::ci.auc(pROC::roc(d$y, fitted(m), direction = "<"))', "result[2]",
