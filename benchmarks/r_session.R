@@ -29,7 +29,10 @@
   set.seed(1)
   if (rigid && is.null(.within(limit + 0.3, function() { job(); TRUE }))) return(NULL)
   began <- .now()
-  result <- tryCatch({ setTimeLimit(elapsed = limit); job() }, error = identity)
+  # A limit passed in compiled code is noticed later, so it is lifted where that is still caught.
+  result <- tryCatch({
+    setTimeLimit(elapsed = limit); value <- job(); setTimeLimit(); value
+  }, error = identity)
   setTimeLimit()
   times <- .now() - began
   if (times >= limit) return(NULL)
