@@ -64,7 +64,8 @@ class Elimination:
         self.inflation = float((diagonal / pivots).max())
 
     def _pairs(self, batch: Batch) -> Array:
-        return np.asarray((batch.columns * self.pattern.core)[:, :, None] + batch.columns[:, None])
+        starts: Array = batch.columns * self.pattern.core
+        return starts[:, :, None] + batch.columns[:, None]
 
     def _spread(self, batch: Batch, values: Array) -> Array:
         dense = np.zeros((batch.height, self.pattern.core))

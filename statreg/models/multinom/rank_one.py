@@ -104,8 +104,10 @@ class _Search:
     def over_patterns(self) -> Iterator[Candidate]:
         """Every sign pattern or, with many classes, the three likeliest."""
         count = len(self.coef)
-        patterns = np.array([np.copysign(1.0, self.gains[:, 0] + self.gains[:, -1])])
-        patterns = np.vstack([patterns, np.ones(count), -np.ones(count)])
+        # Nested in the next call, this sum takes mypy minutes to match with numpy's overloads.
+        ends: Array = self.gains[:, 0] + self.gains[:, -1]
+        signs: Array = np.copysign(1.0, ends)
+        patterns = np.vstack([signs, np.ones(count), -np.ones(count)])
         if count < MOST_CLASSES_IN_FULL:
             patterns = np.array(list(itertools.product((1.0, -1.0), repeat=count)))
         for signs in patterns:

@@ -51,7 +51,8 @@ class Cells:
             return ends[:, : len(coef)]
 
         larger: Any = np.maximum
-        return np.asarray(self.problem.rows.reduce(of_block, larger).T * [1, -1] + coef[:, None])
+        room: Array = self.problem.rows.reduce(of_block, larger).T * [1, -1]
+        return room + coef[:, None]
 
     def box_of(self, gaps: Array) -> Array:
         """The bounds that keep each threshold strictly inside its gap."""
