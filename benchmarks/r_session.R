@@ -29,10 +29,10 @@
   set.seed(1)
   if (rigid && is.null(.within(limit + 0.3, function() { job(); TRUE }))) return(NULL)
   began <- .now()
-  # A limit passed in compiled code is noticed later, so it is lifted where that is still caught.
+  # Compiled code notices the limit late, or turns it into an interrupt.
   result <- tryCatch({
     setTimeLimit(elapsed = limit); value <- job(); setTimeLimit(); value
-  }, error = identity)
+  }, error = identity, interrupt = identity)
   setTimeLimit()
   times <- .now() - began
   if (times >= limit) return(NULL)
