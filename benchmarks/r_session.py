@@ -5,6 +5,7 @@ import functools
 import os
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -82,13 +83,18 @@ class Session:
         name = self._workspace(data, setup)
         if name is None:
             raise PeerError(f"no fit in {FIT_LIMIT} s")
-        # R expands a wide factor, and then spends many seconds in single calls.
+        # On many columns R spends minutes in single calls, or in loops that catch the time limit.
         levels = [len(getattr(kind, "categories", ())) for kind in data.dtypes]
-        rigid = pace.limit and max(levels) > 500
-        numbers = self.run(
-            f'.time("{name}", function() {{ {job} }}, function(result) {answer}, '
-            f"{pace.seconds}, {pace.limit or 'Inf'}, {int(bool(rigid))})"
-        )
+        rigid = pace.limit and sum(levels) + len(levels) > 400
+        last_resort = threading.Timer(FIT_LIMIT + 3 * (pace.limit or 3600), self.process.kill)
+        last_resort.start()
+        try:
+            numbers = self.run(
+                f'.time("{name}", function() {{ {job} }}, function(result) {answer}, '
+                f"{pace.seconds}, {pace.limit or 'Inf'}, {int(bool(rigid))})"
+            )
+        finally:
+            last_resort.cancel()
         return Timing(numbers[0], numbers[1:]) if len(numbers) else pace.stopped()
 
 

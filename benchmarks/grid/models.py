@@ -112,8 +112,9 @@ _MODELS = [
           slope='lme4::fixef(m)[["x0"]]'),
     Model("loess", "loess", "gaussian",
           'loess({formula}, d, trace.hat = "{trace}", surface = "{surface}")'),
-    Model("smooth_spline", "smooth_spline", "gaussian", "smooth.spline(d${x}, d$y, df = 6)",
-          {"df": 6}),
+    # By default R merges close values of x, and then has no fitted value for their rows.
+    Model("smooth_spline", "smooth_spline", "gaussian",
+          "smooth.spline(d${x}, d$y, df = 6, tol = 1e-14)", {"df": 6}),
 ]  # fmt: skip
 MODELS = {model.name: model for model in _MODELS}
 
