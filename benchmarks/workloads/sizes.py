@@ -128,7 +128,7 @@ def generalised_rows() -> list[Workload]:
     )
     return [
         row("glm, logistic, medium", "binomial", (10_000, 10), "glum", "fastglm"),
-        row("glm, logistic, wide", "binomial", (10_000, 500), "glum"),
+        row("glm, logistic, wide", "binomial", (10_000, 500), "glum", "fastglm"),
         levelled("logistic", "binomial", 500_000),
         row("glm, Poisson, medium", "poisson", (10_000, 10), "glum", "fastglm"),
         levelled("Poisson", "poisson", 500_000),
