@@ -106,8 +106,8 @@ class _Search:
         count = len(self.coef)
         # Nested in the next call, this sum takes mypy minutes to match with numpy's overloads.
         ends: Array = self.gains[:, 0] + self.gains[:, -1]
-        signs: Array = np.copysign(1.0, ends)
-        patterns = np.vstack([signs, np.ones(count), -np.ones(count)])
+        likeliest: Array = np.copysign(1.0, ends)
+        patterns = np.vstack([likeliest, np.ones(count), -np.ones(count)])
         if count < MOST_CLASSES_IN_FULL:
             patterns = np.array(list(itertools.product((1.0, -1.0), repeat=count)))
         for signs in patterns:
